@@ -1,0 +1,36 @@
+"""Recognise textures, defects, faces and objects from a few images, on a CPU.
+
+Public names are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "errors",
+    "read_image": "files.reading",
+    "SpectralHistogram": "histograms.transformer",
+    "ImageClassifier": "classifier.estimator",
+    "load": "models",
+    "PerceptualComponents": "published.components",
+    "FilterSelector": "published.selection",
+    "OCA": "subspace.estimator",
+    "synthesize": "synthesis",
+    "segment": "segmentation",
+}
+
+__all__ = ["filters", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "filters":
+        return import_module(".filters", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,11 @@
+"""Images and filters to responses or histograms. Every feature of the library calls this.
+
+Images are float32 stacks of shape (images, height, width). Responses are true convolutions,
+mirrored at the border. An image's result depends on nothing but the image.
+"""
+
+from .bank import Bank
+from .cells import Cells, count_above, grid_cells, histograms_from
+from .edges import learn_edges
+
+__all__ = ["Bank", "Cells", "count_above", "grid_cells", "histograms_from", "learn_edges"]

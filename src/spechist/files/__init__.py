@@ -1,0 +1,1 @@
+"""Everything that touches the disk: images, data sets and model files."""

@@ -1,0 +1,1 @@
+"""The published representation: the histograms of filter responses, side by side."""
