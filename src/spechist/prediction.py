@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .filters import Filter
 from .images import Batch, Collection, Domain, Workers, map_batches
 
 #: Images past this novelty are unknown. About one known image in twenty is.
@@ -27,6 +28,10 @@ class Model(Protocol):
 
     @property
     def domain(self) -> Domain: ...
+
+    @property
+    def filters(self) -> tuple[Filter, ...]:
+        """The filters in use."""
 
     def rows(self, batch: Batch, threads: int) -> np.ndarray:
         """The features that `decide` takes, one row an image."""

@@ -141,7 +141,7 @@ class Bank:
         classes = defaultdict(list)
         for index, (kernel, stride) in enumerate(zip(self.kernels, self.strides, strict=True)):
             classes[stride, np.searchsorted(REACHES, max(kernel.shape) // 2)].append(index)
-        merged = defaultdict(list)
+        merged: dict[tuple[int, tuple[int, ...]], list[int]] = defaultdict(list)
         for (stride, _), members in classes.items():
             axes = zip(shape, self._reach(members), strict=True)
             lengths = tuple(tile_length(size, reach, _fold(stride)) for size, reach in axes)

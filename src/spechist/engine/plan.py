@@ -16,7 +16,7 @@ from .tiling import Tiling
 
 #: The frequencies left out change a response by about this share of its spread on natural
 #: images, and by at most `NOISE_ALLOWANCE` times as much on white noise.
-TOLERANCE = 5e-4
+TOLERANCE = 1.5e-3
 NOISE_ALLOWANCE = 6
 
 

@@ -123,8 +123,8 @@ def turn(strips: Memory, block: Value, starts: Memory, slots: Memory, target: Me
     for strip in loop(0, slots.shape[0] // LANES):
         source, own = strips + (strip * pitch + block * (LANES * POINT)), slots + strip * LANES
         with when(starts[strip].equals(starts[strip + 1])):
-            for lane in loop(0, LANES):
-                Point(splat(0), splat(0)).store(target, own[lane])
+            for index in loop(0, LANES):
+                Point(splat(0), splat(0)).store(target, own[index])
         with when(starts[strip] < starts[strip + 1]):
             for part in loop(0, POINT, LANES):
                 square = [source.load(part + row * POINT) for row in range(LANES)]
