@@ -1,0 +1,1 @@
+"""The methods of Liu and Wang (2001) and of Zhang's thesis (2005), as published."""
