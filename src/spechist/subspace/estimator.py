@@ -1,0 +1,235 @@
+"""Optimal Component Analysis as a scikit-learn transformer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
+
+from ..errors import InputError
+from ..threads import thread_count
+from .examples import Labelled, prepare
+from .grassmann import orthonormal
+from .hierarchy import learn
+from .performance import Performance
+from .problem import Problem
+from .solvers import Annealing, Solver, quasi_newton
+
+DEFAULT_COMPONENTS = 10
+ITERATIONS = {"lbfgs": 30, "annealing": 1000}
+#: The automatic epsilon, in standard deviations of the noise.
+MARGIN = 2.0
+_FLOATS = np.float64, np.float32
+_POSITIVE = Interval(Real, 0, None, closed="neither")
+_libraries = cache(ThreadpoolController)
+
+
+class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Optimal Component Analysis: the subspace in which the nearest neighbour does best.
+
+    It maximises F, the mean over the examples of ``1 / (1 + exp(-2 * beta * (rho - 1)))``, where
+    rho is the distance to the nearest other class over the distance to the own class plus
+    ``epsilon``.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default 10, or the number of features if that is less.
+    solver : {"lbfgs", "annealing"}
+        A quasi-Newton ascent, or the published stochastic search.
+    init : {"lda", "pca", "random"} or array of shape (n_components, n_features)
+        Where the search starts.
+    beta : float
+        The sigmoid's steepness. F tends to the recognition rate as beta grows and epsilon falls.
+    epsilon : float or "auto"
+        In the features' units. "auto" is twice the noise level, so that a neighbour has to win
+        by a margin that holds on unseen data.
+    levels : "auto" or sequence of int
+        The falling sizes of the levels below the original one; ``()`` is a flat search. "auto" is
+        the examples' span for PCA and quarters for K-means, and flat from a given basis.
+    factors : sequence of float, optional
+        Instead of sizes: the rising factors by which each level is smaller than the original.
+    shrinkage : {"pca", "kmeans"}
+        How a level is made from the one above.
+    max_iter : int, optional
+        Iterations at each level: by default 30 for "lbfgs" and 1000 for "annealing".
+    target : float
+        The F that ends the search, at whichever level.
+    heat, cooling : float
+        For "annealing": the first temperature times the manifold's dimension, and the
+        temperature's factor at each iteration.
+    random_state : int or RandomState, optional
+        For the random start, K-means and annealing. The defaults use none of them.
+    n_jobs : int, optional
+        Threads; all cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        Orthonormal rows, by falling variance. `transform` is ``X @ components_.T``.
+    performance_ : float
+        F at the end. It is what was maximised, and no estimate of accuracy on unseen data.
+    epsilon_ : float
+    history_ : list of History
+        F, the recognition rate and the distance from the start, for each level from the lowest.
+    n_iter_ : int
+        Bases visited, the start included.
+
+    Examples
+    --------
+    >>> y = np.arange(200) % 2
+    >>> X = np.random.default_rng(0).normal(size=(200, 5))
+    >>> X[:, 3] = y + 0.1 * X[:, 3]
+    >>> int(OCA(n_components=1).fit(X, y).components_.argmax())
+    3
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left"), None],
+        "solver": [StrOptions(set(ITERATIONS))],
+        "init": [StrOptions({"lda", "pca", "random"}), "array-like"],
+        "beta": [_POSITIVE],
+        "epsilon": [_POSITIVE, StrOptions({"auto"})],
+        "levels": [StrOptions({"auto"}), "array-like"],
+        "factors": ["array-like", None],
+        "shrinkage": [StrOptions({"pca", "kmeans"})],
+        "max_iter": [Interval(Integral, 0, None, closed="left"), None],
+        "target": [_POSITIVE],
+        "heat": [_POSITIVE],
+        "cooling": [Interval(Real, 0, 1, closed="right")],
+        "random_state": ["random_state"],
+        "n_jobs": [Integral, None],
+    }
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        solver: str = "lbfgs",
+        init: str | np.ndarray = "lda",
+        beta: float = 2.0,
+        epsilon: float | str = "auto",
+        levels: str | Sequence[int] = "auto",
+        factors: Sequence[float] | None = None,
+        shrinkage: str = "pca",
+        max_iter: int | None = None,
+        target: float = 0.999,
+        heat: float = 0.01,
+        cooling: float = 0.99,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.solver = solver
+        self.init = init
+        self.beta = beta
+        self.epsilon = epsilon
+        self.levels = levels
+        self.factors = factors
+        self.shrinkage = shrinkage
+        self.max_iter = max_iter
+        self.target = target
+        self.heat = heat
+        self.cooling = cooling
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
+        """Learn the subspace, scoring each row of X against the others, or X_val against X."""
+        self._validate_params()
+        if (X_val is None) != (y_val is None):
+            raise InputError("X_val and y_val are given together or not at all")
+        training = self._labelled(X, y, reset=True)
+        validation = None if X_val is None else self._labelled(X_val, y_val, reset=False)
+        d = self._dimension()
+        sizes, init = self._sizes(d), self._init(d)
+        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        # BLAS rounds by its thread count, and a search amplifies the last digit.
+        with _libraries().limit(limits=1, user_api="blas"):
+            examples = prepare(training, validation)
+            self._search(Problem(examples, d, self.shrinkage, sizes, random), init)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The rows' coordinates in the subspace."""
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=_FLOATS, reset=False)
+        return X @ self.components_.T.astype(X.dtype)
+
+    def _search(self, problem: Problem, init: str | np.ndarray) -> None:
+        rows, roles, unit = problem.examples
+        epsilon = MARGIN * problem.noise if self.epsilon == "auto" else float(self.epsilon) / unit
+        objective = Performance(roles, self.beta, epsilon, thread_count(self.n_jobs))
+        annealing = Annealing(problem.random, float(self.heat), float(self.cooling))
+        solver: Solver = annealing if self.solver == "annealing" else quasi_newton
+        max_iter = ITERATIONS[self.solver] if self.max_iter is None else self.max_iter
+        basis, self.history_ = learn(
+            objective, problem.levels, problem.start(init), solver, max_iter, self.target
+        )
+        self.components_ = _by_variance(orthonormal(basis.astype(float)), rows)
+        self.epsilon_ = epsilon * unit
+        self.performance_ = float(self.history_[-1].performance[-1])
+        self.n_iter_ = 1 + sum(history.n_iter for history in self.history_)
+
+    def _labelled(self, X: Any, y: Any, reset: bool) -> Labelled:
+        X, y = validate_data(self, X, y, dtype=_FLOATS, order="C", reset=reset)
+        check_classification_targets(y)
+        return X, y
+
+    def _dimension(self) -> int:
+        n = self.n_features_in_
+        d = self.n_components or min(DEFAULT_COMPONENTS, n)
+        if d > n:
+            raise InputError(f"n_components={d} is more than X has features (n_features={n})")
+        return d
+
+    def _init(self, d: int) -> str | np.ndarray:
+        if isinstance(self.init, str):
+            return self.init
+        init, shape = check_array(self.init, dtype=float), (d, self.n_features_in_)
+        if init.shape != shape:
+            raise InputError(f"init has the shape {init.shape}, and should have {shape}")
+        return init
+
+    def _sizes(self, d: int) -> list[int] | None:
+        """The sizes of the levels below level 0, or None where they are left to the data."""
+        n, automatic = self.n_features_in_, isinstance(self.levels, str)
+        if self.factors is None and automatic:
+            return None if isinstance(self.init, str) else []
+        if self.factors is not None and not automatic:
+            raise InputError("give levels or factors, not both")
+        given = np.ravel(self.levels if self.factors is None else self.factors).astype(float)
+        sizes = given if self.factors is None else np.ceil(n / np.maximum(given, 1))
+        if not ((np.diff([n, *sizes, d - 1]) < 0).all() and (sizes % 1 == 0).all()):
+            raise InputError(
+                f"the levels' sizes must be whole and fall from below the {n} features to no "
+                f"less than the {d} components, but are {', '.join(f'{s:g}' for s in sizes)}"
+            )
+        return sizes.astype(int).tolist()
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _by_variance(basis: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The same subspace as rows by falling variance, each with its largest entry positive."""
+    points = (rows @ basis.astype(rows.dtype)).astype(float)
+    components = np.linalg.eigh(points.T @ points)[1].T[::-1] @ basis.T
+    largest = np.take_along_axis(components, abs(components).argmax(1)[:, None], 1)
+    return components * np.sign(largest)

@@ -1,0 +1,61 @@
+"""The performance function F (equations 2.1 to 2.4) and its derivative."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .neighbours import Roles, nearest
+
+
+class Score(NamedTuple):
+    """What an objective says of some projected points."""
+
+    value: float
+    slope: np.ndarray  # the value's derivative by each coordinate of each point
+    rate: float = np.nan  # the recognition rate, where there is one
+
+
+#: Takes ``rows @ basis``. Expanding a basis leaves those points as they were, so every such
+#: function is in the family of section 2.5 and can be learned hierarchically.
+Objective = Callable[[np.ndarray], Score]
+
+
+@dataclass(frozen=True)
+class Performance:
+    """F: the mean over the queries of h(rho - 1), a smoothed nearest-neighbour recognition rate.
+
+    rho is the distance to the nearest other class over the distance to the own class plus
+    ``epsilon``, and h(x) = 1 / (1 + exp(-2 beta x)).
+    """
+
+    roles: Roles
+    beta: float
+    epsilon: float
+    threads: int = 1
+
+    def __call__(self, points: np.ndarray) -> Score:
+        queries = self.roles.queries
+        neighbours = nearest(points, self.roles, self.threads)
+        offsets = points[queries] - points[neighbours]  # (same, other) x queries x d
+        same, other = lengths = np.sqrt(np.einsum("nqd,nqd->nq", offsets, offsets, dtype=float))
+        rho = other / (same + self.epsilon)
+        h = 0.5 + 0.5 * np.tanh(self.beta * (rho - 1))
+
+        by_other = 2 * self.beta / len(queries) * h * (1 - h) / (same + self.epsilon)
+        by_length = np.array([-rho * by_other, by_other])
+        by_offset = offsets * (by_length / np.where(lengths > 0, lengths, np.inf))[..., None]
+        slope = _scatter(-by_offset, neighbours, len(points))
+        slope[queries] += by_offset[0] + by_offset[1]
+        rate = np.count_nonzero(same < other) / len(queries)
+        return Score(float(h.mean()), slope.astype(points.dtype), rate)
+
+
+def _scatter(vectors: np.ndarray, places: np.ndarray, n_places: int) -> np.ndarray:
+    """The sum of the vectors that fall on each place."""
+    d = vectors.shape[-1]
+    cells = places[..., None] * d + np.arange(d)
+    return np.bincount(cells.ravel(), vectors.ravel(), n_places * d).reshape(n_places, d)
