@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -43,9 +44,23 @@ class Model(Protocol):
 
 
 def predict(model: Model, images: Collection, workers: Workers) -> Prediction:
-    """Classify any number of images in bounded memory."""
-    parts = [Prediction(np.empty((0, len(model.classes))), np.empty(0))]
+    """Classify any number of images in bounded memory.
+
+    The rows of images that `workers.on_error` has heard of are NaN.
+    """
+    probabilities = np.full((len(images), len(model.classes)), np.nan)
+    novelty = np.full(len(images), np.nan)
     for start in range(0, len(images), PREDICTION_BLOCK):
         block = images.subset(range(start, min(start + PREDICTION_BLOCK, len(images))))
-        parts.append(model.decide(np.array(map_batches(model.rows, block, model.domain, workers))))
-    return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
+        rows = map_batches(model.rows, block, model.domain, _counting_from(start, workers))
+        if good := [start + index for index, row in enumerate(rows) if row is not None]:
+            features = np.array([row for row in rows if row is not None])
+            probabilities[good], novelty[good] = model.decide(features)
+    return Prediction(probabilities, novelty)
+
+
+def _counting_from(start: int, workers: Workers) -> Workers:
+    """Workers for a block, which report bad images by their place in the whole."""
+    if (report := workers.on_error) is None:
+        return workers
+    return replace(workers, on_error=lambda index, error: report(start + index, error))

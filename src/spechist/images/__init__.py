@@ -1,8 +1,10 @@
 """Users' paths and arrays to checked float32 batches, streamed through a function."""
 
-from .batches import Batch, Workers, luminance, map_batches
-from .collection import Collection, Image, Images, Masks
-from .domain import Domain, Survey, survey
+from .batches import Workers, map_batches
+from .collection import Collection, Image, Images, Masks, Picture, Tile
+from .domain import Domain
+from .pixels import Batch, luminance, stack
+from .surveying import Survey, survey
 
 __all__ = [
     "Batch",
@@ -11,9 +13,12 @@ __all__ = [
     "Image",
     "Images",
     "Masks",
+    "Picture",
     "Survey",
+    "Tile",
     "Workers",
     "luminance",
     "map_batches",
+    "stack",
     "survey",
 ]

@@ -1,33 +1,38 @@
-"""Streams a collection through a function, a few images at a time."""
+"""Streams a collection through a function, a few images at a time, on threads or a cluster."""
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..errors import InputError
+from ..files.reading import read_masked
 from ..threads import spread, thread_count
 from .collection import Collection, Picture
+from .domain import Domain
+from .pixels import Batch, convert, gather
 
-if TYPE_CHECKING:
-    from .domain import Domain
+Rows: TypeAlias = "Sequence[Any] | np.ndarray"
+#: Takes pictures of one shape and type, and a number of threads; gives one result a picture.
+Task: TypeAlias = Callable[[list[Picture], int], Rows]
 
 #: A batch's responses should stay in the processor's cache.
 BATCH_PIXELS = 1 << 16
-#: Images in one thread's turn.
-CHUNK = 64
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
-
-class Batch(NamedTuple):
-    """Images of one size, with white at 1. Masked pixels hold the mean of the others."""
-
-    pixels: np.ndarray  # float32: images x bands x height x width
-    masks: np.ndarray | None  # bool: images x height x width
+#: A call costs about as much as this many pixels, so turns do not shrink below it.
+LEAST_PIXELS = 1 << 14
+#: Images from this size on are taken one at a time by all threads, which bounds the memory.
+LARGE_PIXELS = 1 << 23
+#: The most images in one thread's turn, and in one job for a cluster.
+CHUNK, REMOTE_CHUNK = 64, 256
+#: Jobs that a cluster is given at least, if there are that many images.
+REMOTE_JOBS = 32
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,9 @@ class Workers:
 
     n_jobs: int | None = None
     progress: Callable[[int], None] | None = None  # told how many more images are done
+    #: Told each bad image's index, in order and on the calling thread. Without it, they raise.
+    on_error: Callable[[int, InputError], None] | None = None
+    executor: Executor | None = None  # other processes, in place of this one's threads
 
     @property
     def threads(self) -> int:
@@ -43,63 +51,157 @@ class Workers:
 
 
 def map_batches(
-    function: Callable[[Batch, int], Sequence[Any] | np.ndarray],
-    images: Collection,
-    domain: Domain,
-    workers: Workers,
+    function: Callable[[Batch, int], Rows], images: Collection, domain: Domain, workers: Workers
 ) -> list[Any]:
-    """Each image's result, in order, from ``function(batch, threads)``: one result an image."""
-    threads = workers.threads
-    size = max(1, min(CHUNK, math.ceil(len(images) / (4 * threads))))
-    chunks = [range(i, min(i + size, len(images))) for i in range(0, len(images), size)]
-    inner = max(1, threads // max(1, len(chunks)))  # a lone image gets all the threads
+    """Each image's result, in order, from ``function(batch, threads)``: one result an image.
+
+    An image that is unreadable, or not of the domain, has None once `workers.on_error` has heard.
+    """
+    return map_pictures(partial(_on_batch, function, domain), images, workers)
+
+
+def map_pictures(task: Task, images: Collection, workers: Workers) -> list[Any]:
+    """`map_batches` for pictures as they are stored."""
     results: list[Any] = [None] * len(images)
-
-    def flush(waiting: dict[Any, dict[int, Picture]]) -> None:
-        for alike in waiting.values():
-            rows = function(stack(list(alike.values()), domain.bands), inner)
-            for index, row in zip(alike, rows, strict=True):
-                results[index] = row
-            if workers.progress:
-                workers.progress(len(alike))
-        waiting.clear()
-
-    def work(chunk: range) -> None:
-        waiting: dict[Any, dict[int, Picture]] = defaultdict(dict)
-        held = 0
-        for index in chunk:
-            picture = images.picture(index)
-            waiting[picture.pixels.shape, picture.pixels.dtype][index] = picture
-            held += picture.pixels.shape[0] * picture.pixels.shape[1]
-            if held >= BATCH_PIXELS:
-                flush(waiting)
-                held = 0
-        flush(waiting)
-
-    spread(work, chunks, threads)
+    run = _run_here if workers.executor is None else _run_remotely
+    for chunk, outcomes in run(task, images, workers):
+        for index, outcome in zip(chunk, outcomes, strict=True):
+            results[index] = outcome
+    if workers.on_error:
+        for index, outcome in enumerate(results):
+            if isinstance(outcome, InputError):
+                results[index] = None
+                workers.on_error(index, outcome)
     return results
 
 
-def stack(pictures: Sequence[Picture], bands: int) -> Batch:
-    """Pictures of one shape and type as a batch with the given number of bands."""
-    stored = np.array([picture.pixels for picture in pictures]).transpose(0, 3, 1, 2)
-    white = np.iinfo(stored.dtype).max if stored.dtype.kind == "u" else 1
-    pixels = np.divide(stored, white, dtype=np.float32, order="C")
-    if pixels.shape[1] != bands:
-        pixels = luminance(pixels)[:, None].repeat(bands, 1)
-    if all(picture.mask is None for picture in pictures):
-        return Batch(pixels, None)
-    masks = np.ones((len(pixels), *pixels.shape[2:]), bool)
-    for image, mask, picture in zip(pixels, masks, pictures, strict=True):
-        if picture.mask is not None:
-            mask[:] = picture.mask
-            image[:, ~mask] = image[:, mask].mean(1, keepdims=True)
-    return Batch(pixels, masks)
+def _on_batch(
+    function: Callable[[Batch, int], Rows], domain: Domain, pictures: list[Picture], threads: int
+) -> Rows:
+    stored = gather(pictures)
+    domain.check(stored)
+    return function(convert(stored, domain.bands), threads)
 
 
-def luminance(pixels: np.ndarray) -> np.ndarray:
-    """Images x bands x height x width to one grey band; other than three bands weigh alike."""
-    if pixels.shape[1] == 1:
-        return pixels[:, 0]
-    weights = LUMA if pixels.shape[1] == 3 else np.full(pixels.shape[1], 1 / pixels.shape[1], "f4")
-    return np.einsum("nbyx,b->nyx", pixels, weights)
+def _run_here(task: Task, images: Collection, workers: Workers) -> Iterator[Any]:
+    threads = workers.threads
+    chunks = list(_shrinking_chunks(images, threads))
+    stream = _Stream(task, images, bool(workers.on_error), workers.progress, threads)
+    leftover = len(chunks) % threads  # too few for a thread each, so they share all of them
+    shares = [1] * (len(chunks) - leftover) + [threads // max(1, leftover)] * leftover
+    turns = list(zip(chunks, shares, strict=True))
+    return zip(chunks, spread(lambda turn: stream.run(*turn), turns, threads), strict=True)
+
+
+def _shrinking_chunks(images: Collection, threads: int) -> Iterator[Sequence[int]]:
+    """Turns shorten towards the end, so that the threads finish together."""
+    order, start = images.reading_order(), 0
+    while start < len(order):
+        first = images.sources[order[start]]
+        least = LEAST_PIXELS // max(1, first.size) if isinstance(first, np.ndarray) else 1
+        share = (len(order) - start) // (2 * threads - 1)
+        size = min(CHUNK, max(1, least, share))
+        yield order[start : start + size]
+        start += size
+
+
+def _run_remotely(task: Task, images: Collection, workers: Workers) -> Iterator[Any]:
+    assert workers.executor is not None
+    order = images.reading_order()
+    size = min(REMOTE_CHUNK, max(1, len(order) // REMOTE_JOBS))
+    chunks = [order[start : start + size] for start in range(0, len(order), size)]
+    job = partial(_remote_job, task, bool(workers.on_error))
+    parts = workers.executor.map(job, (images.subset(chunk).absolute() for chunk in chunks))
+    for chunk, outcomes in zip(chunks, parts, strict=True):
+        if workers.progress:
+            workers.progress(len(chunk))
+        yield chunk, outcomes
+
+
+def _remote_job(task: Task, tolerant: bool, images: Collection) -> list[Any]:
+    return _Stream(task, images, tolerant, None, 1).run(range(len(images)), 1)
+
+
+class _Stream:
+    """One pass over a collection. If it is tolerant, a bad image's outcome is its error."""
+
+    def __init__(
+        self,
+        task: Task,
+        images: Collection,
+        tolerant: bool,
+        progress: Callable[[int], None] | None,
+        all_threads: int,
+    ) -> None:
+        self.task, self.images, self.tolerant = task, images, tolerant
+        self.progress, self.all_threads = progress, all_threads
+        self.read_tiled, self.one_large = _LastFile(), threading.Lock()
+
+    def run(self, chunk: Sequence[int], threads: int) -> list[Any]:
+        outcomes: dict[int, Any] = {}
+        for alike in self._groups(chunk, outcomes):
+            outcomes.update(zip(alike, self._apply(list(alike.values()), threads), strict=True))
+            self._advance(len(alike))
+            alike.clear()  # before the next picture is read
+        return [outcomes[index] for index in chunk]
+
+    def _groups(self, chunk: Sequence[int], failed: dict[int, Any]) -> Iterator[dict[int, Picture]]:
+        """Pictures of one shape and type, by index, whenever enough pixels are waiting."""
+        waiting: dict[Any, dict[int, Picture]] = {}
+        held = 0
+        for index in chunk:
+            try:
+                held += _add(waiting, index, self.images.picture(index, self.read_tiled))
+            except InputError as error:
+                failed[index] = self._tolerate(error)
+                self._advance(1)
+            if held >= BATCH_PIXELS:
+                yield from waiting.values()
+                waiting, held = {}, 0
+        yield from waiting.values()
+
+    def _apply(self, pictures: list[Picture], threads: int) -> Rows:
+        height, width, _ = pictures[0].pixels.shape
+        large = height * width >= LARGE_PIXELS
+        try:
+            with self.one_large if large else nullcontext():
+                return self.task(pictures, self.all_threads if large else threads)
+        except InputError as error:
+            refusal = self._tolerate(error)
+        if len(pictures) == 1:
+            return [refusal]
+        return [self._apply([picture], threads)[0] for picture in pictures]
+
+    def _tolerate(self, error: InputError) -> InputError:
+        if not self.tolerant:
+            raise error
+        return InputError(*error.args)  # without the traceback, whose frames hold the pixels
+
+    def _advance(self, count: int) -> None:
+        if self.progress:
+            self.progress(count)
+
+
+def _add(waiting: dict[Any, dict[int, Picture]], index: int, picture: Picture) -> int:
+    shape = picture.pixels.shape
+    waiting.setdefault((shape, picture.pixels.dtype), {})[index] = picture
+    return shape[0] * shape[1]
+
+
+class _LastFile(threading.local):
+    """Reads files, and keeps each thread's last one for the next tile."""
+
+    path: Any = None
+    content: Any = None
+
+    def __call__(self, path: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        if path != self.path:
+            self.path = self.content = None
+            try:
+                self.content = read_masked(path)
+            except InputError as error:
+                self.content = str(error)
+            self.path = path
+        if isinstance(self.content, str):
+            raise InputError(self.content)
+        return self.content

@@ -3,26 +3,40 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..errors import InputError
-from ..files.reading import read_masked
+from ..files.reading import check_size, read_masked
 
 Image: TypeAlias = "str | os.PathLike[str] | np.ndarray"
-Images: TypeAlias = "Iterable[Image] | np.ndarray | Collection"
+Images: TypeAlias = "Iterable[Image | Tile] | np.ndarray | Collection"
 Masks: TypeAlias = "Iterable[Image | None] | np.ndarray | None"
+Reader: TypeAlias = Callable[[Any], tuple[np.ndarray, np.ndarray | None]]
+
+_PATHS = (str, os.PathLike)
 
 
 class Picture(NamedTuple):
     """One image in its stored type."""
 
     pixels: np.ndarray  # height x width x bands
-    mask: np.ndarray | None  # True where a pixel counts
+    mask: np.ndarray | None  # True where a pixel counts; None if all do
     name: str
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A square cut from an image. The tiles of one file are read together."""
+
+    source: Image
+    top: int
+    left: int
+    size: int
 
 
 @dataclass(frozen=True)
@@ -35,33 +49,148 @@ class Collection:
 
     @staticmethod
     def of(images: Images, masks: Masks = None) -> Collection:
+        """A list of paths, arrays and tiles, or a stacked array. No pixel is read or copied."""
         if isinstance(images, Collection):
-            return images
-        if isinstance(images, str | os.PathLike):
-            raise InputError(f"{images}: expected a list of images; pass [image] for one")
+            return images if masks is None else replace(images, masks=_listed(masks, len(images)))
+        _check_several(images)
         sources = list(images)
-        own = [None] * len(sources) if masks is None else list(masks)
-        if len(own) != len(sources):
-            raise InputError(f"{len(own)} masks for {len(sources)} images")
-        names = [
-            os.fspath(source) if isinstance(source, str | os.PathLike) else f"image {index}"
-            for index, source in enumerate(sources)
-        ]
-        return Collection(sources, own, names)
+        names = [_name(source, index) for index, source in enumerate(sources)]
+        return Collection(sources, _listed(masks, len(sources)), names)
 
     def __len__(self) -> int:
         return len(self.sources)
 
     def subset(self, indices: Iterable[int]) -> Collection:
+        """These images, in this order, under the same names."""
         picks = list(indices)
         fields = self.sources, self.masks, self.names
         return Collection(*([field[index] for index in picks] for field in fields))
 
-    def picture(self, index: int) -> Picture:
-        pixels, mask, name = self.sources[index], self.masks[index], self.names[index]
-        if not isinstance(pixels, np.ndarray):
-            pixels, opaque = read_masked(pixels)
-            mask = opaque if mask is None else mask
-        if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "ufb" or not pixels.size:
-            raise InputError(f"{name}: not an image: {pixels.dtype} of shape {pixels.shape}")
-        return Picture(pixels if pixels.ndim == 3 else pixels[..., None], mask, name)
+    def absolute(self) -> Collection:
+        """The same images for a process in another working folder."""
+        sources, masks = ([_absolute(one) for one in field] for field in (self.sources, self.masks))
+        return Collection(sources, masks, self.names)
+
+    def reading_order(self) -> Sequence[int]:
+        """Every index, with the tiles of each file next to each other."""
+        if Tile not in set(map(type, self.sources)):
+            return range(len(self))
+        files = [_file(source) for source in self.sources]
+        return sorted(range(len(self)), key=files.__getitem__)
+
+    def picture(self, index: int, read_tiled: Reader = read_masked) -> Picture:
+        """Read and check one image. `read_tiled` reads the files that tiles are cut from."""
+        source, mask, name = self.sources[index], self.masks[index], self.names[index]
+        if type(source) is Tile:
+            pixels, opaque = _cut(source, *_load(source.source, name, read_tiled), name)
+        else:
+            pixels, opaque = _load(source, name, read_masked)
+        if mask is not None:
+            mask = _load_mask(mask, pixels.shape[:2], f"the mask of {name}")
+            opaque = mask if opaque is None else mask & opaque
+        if opaque is None or opaque.all():
+            return Picture(pixels, None, name)
+        if not opaque.any():
+            raise InputError(f"{name}: every pixel is masked or transparent")
+        return Picture(pixels, opaque, name)
+
+
+def _check_several(images: Any) -> None:
+    """One image can be iterated too: a colour one would pass for many, three pixels wide."""
+    advice = "expected a list of images or a stacked array; pass [image] for one"
+    if isinstance(images, _PATHS):
+        raise InputError(f"{images}: {advice}")
+    if not isinstance(images, Iterable) or isinstance(images, set | dict | bytes):
+        raise InputError(f"got {type(images).__name__}: {advice}")
+    shape = getattr(images, "shape", ())
+    if isinstance(images, list) and images and isinstance(images[0], list):
+        shape = (len(images), *np.array(images[0], object).shape)
+    if len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4)):
+        raise InputError(f"an array of shape {shape} is one image or a table: {advice}")
+
+
+def _listed(masks: Masks, count: int) -> list[Any]:
+    if masks is None:
+        return [None] * count
+    if isinstance(masks, _PATHS) or not isinstance(masks, Iterable):
+        raise InputError(f"masks is a list with a mask or None for each image, not {masks!r}")
+    own = list(masks)
+    if len(own) != count:
+        raise InputError(f"{len(own)} masks for {count} images")
+    return own
+
+
+def _name(source: Any, index: int) -> str:
+    if type(source) is np.ndarray:
+        return f"image {index}"
+    if type(source) is Tile:
+        return f"{_name(source.source, index)} at row {source.top}, column {source.left}"
+    return os.fspath(source) if isinstance(source, _PATHS) else f"image {index}"
+
+
+def _file(source: Any) -> str:
+    """The path that a tile is cut from; empty for anything else."""
+    tiled = type(source) is Tile and isinstance(source.source, _PATHS)
+    return os.fspath(source.source) if tiled else ""
+
+
+def _absolute(source: Any) -> Any:
+    if type(source) is Tile:
+        return replace(source, source=_absolute(source.source))
+    return os.fspath(Path(source).absolute()) if isinstance(source, _PATHS) else source
+
+
+def _load(source: Any, name: str, read: Reader) -> tuple[np.ndarray, np.ndarray | None]:
+    """Height x width x bands, and which pixels the source itself says are there."""
+    if type(source) is np.ndarray:
+        pixels, present = source, None
+    elif isinstance(source, _PATHS):
+        pixels, present = read(source)
+        return np.atleast_3d(pixels), present
+    else:
+        pixels, present = _as_array(source, name)
+    if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "uifb" or not pixels.size:
+        raise InputError(f"{name}: not an image: {pixels.dtype} of shape {pixels.shape}")
+    if pixels.ndim == 2:
+        pixels = pixels[..., None]
+    elif _channels_first(*pixels.shape):
+        raise InputError(
+            f"{name}: shape {pixels.shape} has its channels first, or is a stack; an image is "
+            "height x width x channels (see numpy.moveaxis)"
+        )
+    check_size(name, *pixels.shape)
+    return pixels, present
+
+
+def _channels_first(height: int, width: int, bands: int) -> bool:
+    return bands > 4 and (height <= 4 or height <= min(16, width // 2, bands // 2))
+
+
+def _as_array(source: Any, name: str) -> tuple[np.ndarray, np.ndarray | None]:
+    """Other objects are refused: a palette picture from Pillow would turn into its indices."""
+    if not isinstance(source, np.ndarray | list | tuple):
+        raise InputError(f"{name}: an image is a path or an array, not {type(source).__name__}")
+    if np.ma.isMaskedArray(source):
+        return np.ma.getdata(source), ~np.atleast_3d(np.ma.getmaskarray(source)).any(2)
+    try:
+        return np.asarray(source), None
+    except ValueError as error:
+        raise InputError(f"{name}: not an image: its rows differ in length") from error
+
+
+def _cut(
+    tile: Tile, pixels: np.ndarray, present: np.ndarray | None, name: str
+) -> tuple[np.ndarray, np.ndarray | None]:
+    window = slice(tile.top, tile.top + tile.size), slice(tile.left, tile.left + tile.size)
+    if min(tile.top, tile.left, tile.size - 1) < 0 or min(pixels[window].shape[:2]) < tile.size:
+        raise InputError(f"{name}: a tile of {tile.size} pixels does not fit {pixels.shape[:2]}")
+    return pixels[window], None if present is None else present[window]
+
+
+def _load_mask(source: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
+    """A pixel counts where the mask is above zero, and not transparent."""
+    values, present = _load(source, name, read_masked)
+    if values.shape[:2] != shape:
+        raise InputError(f"{name} has shape {values.shape[:2]}, and the image {shape}")
+    mask = np.logical_or.reduce(values > 0, axis=2)
+    return mask if present is None else mask & present

@@ -1,0 +1,149 @@
+"""One pass over the training images, to find their domain and every bad one before long work."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from .batches import Workers, map_pictures
+from .collection import Collection, Picture
+from .domain import JUMP, KIN, SCALES, Domain, Scale, scales_of
+from .pixels import convert, gather, white
+
+#: With this share of grey files among colour ones, colour tells more of the file than the subject.
+GREY_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one pass over the training images finds."""
+
+    domain: Domain
+    digests: np.ndarray  # uint64 an image: equal for equal pixels, whatever the name or order
+
+    def sample(self, count: int) -> np.ndarray:
+        """The indices of some distinct images, chosen by their content alone."""
+        return np.unique(self.digests, return_index=True)[1][:count]
+
+
+class _Seen(NamedTuple):
+    name: str
+    shape: tuple[int, ...]  # height, width and bands
+    dtype: np.dtype
+    scale: Scale
+    peak: float
+    colourless: bool
+    digest: bytes
+
+
+def survey(images: Collection, workers: Workers, domain: Domain | None = None) -> Survey:
+    """Read every image once, and raise one error that names all that cannot be used.
+
+    Images for a model that exists are checked against its `domain`. `workers.progress` and
+    `workers.on_error` do not hear of this pass.
+    """
+    if not len(images):
+        raise InputError("no images")
+    errors: list[InputError] = []
+    quiet = replace(workers, progress=None, on_error=lambda _, error: errors.append(error))
+    seen = [one for one in map_pictures(partial(_look, domain), images, quiet) if one]
+    if seen and domain is None:
+        domain = _domain_of(seen)
+        errors += _misfits(seen, domain)
+    if errors or domain is None:
+        raise _together(errors)
+    return Survey(domain, np.frombuffer(b"".join(one.digest for one in seen), "<u8"))
+
+
+def _look(domain: Domain | None, pictures: list[Picture], threads: int) -> list[_Seen]:
+    stored = gather(pictures)
+    if domain:
+        domain.check(stored)
+    shape, dtype = stored.values.shape[1:], stored.values.dtype
+    planes = convert(stored, shape[2]).pixels
+    seen = []
+    for picture, pixels, scale, peak in zip(
+        pictures, planes, scales_of(stored), stored.peaks, strict=True
+    ):
+        colourless = all(np.array_equal(pixels[0], band) for band in pixels[1:])
+        digest = _digest(pixels[:1] if colourless else pixels, picture.mask)
+        seen.append(_Seen(picture.name, shape, dtype, scale, peak, colourless, digest))
+    return seen
+
+
+def _digest(pixels: np.ndarray, mask: np.ndarray | None) -> bytes:
+    digest = hashlib.sha256(b"%d %d %d" % pixels.shape)
+    digest.update(pixels.data)
+    if mask is not None:
+        digest.update(mask.tobytes())
+    return digest.digest()[:8]
+
+
+def _domain_of(seen: Sequence[_Seen]) -> Domain:
+    """What most of the images are, and those that can be read alongside them."""
+    lit = _on_one_scale([one for one in seen if one.peak])
+    used = {one.scale for one in lit} or {"unit"}
+    height, width, _ = np.median([one.shape for one in seen], 0).astype(int).tolist()
+    bands = _bands_of(seen)
+    # A grey file is vouched for by another, or by a set that has no colour at all.
+    knows_grey = any(one.shape[2] == 1 for one in seen) or all(one.colourless for one in seen)
+    return Domain(
+        bands,
+        max((one.peak for one in lit), default=0.0),
+        (height, width),
+        tuple(scale for scale in SCALES if scale in used),
+        bands == 3 and knows_grey,
+    )
+
+
+def _bands_of(seen: Sequence[_Seen]) -> int:
+    counts = Counter(one.shape[2] for one in seen)
+    commonest = max(sorted(counts), key=counts.__getitem__)
+    if commonest not in (1, 3):
+        return commonest
+    return 1 if counts[1] >= GREY_SHARE * (counts[1] + counts[3]) else 3
+
+
+def _on_one_scale(seen: Sequence[_Seen]) -> list[_Seen]:
+    """The images of the commonest scale, and of others that are its kin or about as bright."""
+    groups: dict[Scale, list[_Seen]] = defaultdict(list)
+    for one in seen:
+        groups[one.scale].append(one)
+    if len(groups) < 2:
+        return list(seen)
+    typical = {scale: np.median([one.peak for one in own]) for scale, own in groups.items()}
+    main = max(sorted(groups), key=lambda scale: len(groups[scale]))
+
+    def joins(scale: Scale) -> bool:
+        low, high = sorted((typical[scale], typical[main]))
+        return scale in KIN[main] or main in KIN[scale] or high < JUMP * low
+
+    return [one for one in seen if joins(one.scale)]
+
+
+def _misfits(seen: Sequence[_Seen], domain: Domain) -> list[InputError]:
+    errors = []
+    for one in seen:
+        try:
+            domain.check_bands(one.shape[2], one.name)
+        except InputError as error:
+            errors.append(error)
+            continue
+        left_out = one.peak and one.scale not in domain.scales
+        if left_out or not domain.takes(one.scale, one.peak, one.dtype):
+            errors.append(domain.other_scale(one.scale, one.peak * white(one.dtype), one.name))
+    return errors
+
+
+def _together(errors: Sequence[InputError]) -> InputError:
+    messages = list(dict.fromkeys(map(str, errors)))  # the tiles of a bad file all say the same
+    if len(messages) == 1:
+        return errors[0]
+    return InputError(f"{len(messages)} images cannot be used: {' | '.join(messages)}")
