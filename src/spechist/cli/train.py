@@ -1,0 +1,50 @@
+"""``spechist train``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options, terminal, training, work
+
+
+@click.command(
+    "train",
+    cls=training.MethodCommand,
+    epilog="""\b
+Examples:
+  spechist train photos/ -o model.spechist
+  spechist train labels.csv -o model.spechist --rotation-invariant
+  spechist train good-parts/ -o good.spechist
+  spechist train faces/ -o faces.spechist --method nearest --prune-to 100""",
+)
+@training.data
+@options.output("Where to save the model.", "MODEL")
+@options.seed
+@options.jobs
+@options.scheduler
+@training.method_options()
+def command(
+    data: Path, output: Path, jobs: int | None, scheduler: str | None, method: str, **settings: Any
+) -> None:
+    """Learn classes from example images.
+
+    DATA is a folder with a subfolder for each class, or a CSV file with the columns path and
+    label. A folder of images alone is one class, whose model tells how novel an image is.
+    """
+    from ..files.atomic import check_output
+    from ..files.datasets import read_examples
+    from ..methods import train_model
+    from ..models import write_model
+
+    images, labels = training.labelled(read_examples(data))
+    check_output(output, [data, *images.sources])
+    with (
+        work.hired(jobs, scheduler) as idle,
+        work.watched(idle, "Training", len(images)) as workers,
+    ):
+        model = train_model(method, images, labels, workers, **settings)
+    write_model(model, output)
+    terminal.result(f"Learned {training.classes_of(model)} from {len(images):,} images: {output}")

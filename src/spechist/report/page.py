@@ -1,0 +1,103 @@
+"""Chooses what the page shows, within bounds that keep it small, and fills in the template."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+
+from .. import __version__
+from ..evaluation.scores import Evaluation
+from ..evaluation.splits import members
+from ..files.atomic import replacing
+from ..images import Workers
+from . import likeness
+from .pictures import kernel_picture, thumbnails
+
+MISTAKES, SUSPECTS, PAIRS, FILTERS, PORTRAITS, CELLS = 12, 8, 8, 96, 120, 3000
+
+
+class Cluster(NamedTuple):
+    """A class on the map."""
+
+    code: int
+    portrait: int  # its most central image
+    crest: list[float]  # where its portrait stands, clear of most of its points
+    points: list[tuple[int, float, float, bool]]  # image, x, y, and whether any trial erred on it
+
+
+def write_report(
+    evaluation: Evaluation, title: str, path: str | os.PathLike[str], workers: Workers, top: int = 3
+) -> None:
+    """Write the page atomically. ``workers.progress`` hears of one pass over the images."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("page.html").render(
+        title=title,
+        version=__version__,
+        figures=evaluation.figures(top),
+        **_contents(evaluation, workers),
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, "utf-8", "backslashreplace")
+
+
+def _contents(evaluation: Evaluation, workers: Workers) -> dict[str, Any]:
+    pool, model = evaluation.pool, evaluation.model
+    rows, rates = likeness.sketches(model, pool.images, workers), likeness.error_rates(evaluation)
+    clusters = _clusters(rows, pool.codes, rates > 0)
+    mistakes = likeness.worst_mistakes(evaluation, rows, MISTAKES)
+    suspects = likeness.suspects(evaluation, rows)
+    scores, code_of = evaluation.class_scores(), {c: i for i, c in enumerate(pool.classes.tolist())}
+    shown = [clusters[code_of[score.label]].portrait for score in scores[:PORTRAITS]]
+    shown += [index for one in mistakes for index in (one.image, one.lookalike, one.sibling)]
+    shown += [index for one in suspects[:SUSPECTS] for index in (one.image, *one.neighbours)]
+    return {
+        "evaluation": evaluation,
+        "classes": list(code_of),
+        "code_of": code_of,
+        "codes": pool.codes,
+        "names": pool.images.names,
+        "scores": scores,
+        "clusters": clusters,
+        "mistakes": mistakes,
+        "mistaken": int((rates > 0).sum()),
+        "suspects": suspects[:SUSPECTS],
+        "suspected": len(suspects),
+        "thumbnails": thumbnails(pool.images, shown, model.domain, replace(workers, progress=None)),
+        "kernels": [(one, kernel_picture(one.kernel)) for one in model.filters[:FILTERS]],
+        **_confusions(evaluation.confusion),
+    }
+
+
+def _clusters(rows: np.ndarray, codes: np.ndarray, erred: np.ndarray) -> list[Cluster]:
+    shown, places = likeness.flatten(rows, codes)
+    clusters = []
+    for code, own in enumerate(members(codes[shown])):
+        centre = own[np.linalg.norm(places[own, None] - places[own], axis=2).sum(1).argmin()]
+        points = [(shown[at], *places[at].tolist(), erred[shown[at]]) for at in own]
+        near = own[(np.abs(places[own] - places[centre]) < (0.03, 0.1)).all(1)]
+        crest = [float(places[centre, 0]), float(places[near, 1].min())]
+        clusters.append(Cluster(code, int(shown[centre]), crest, points))
+    return clusters
+
+
+def _confusions(counts: np.ndarray) -> dict[str, Any]:
+    """The fullest cells as (truth, guess, count, share), and the worst off its diagonal."""
+    truth, guess = counts.nonzero()
+    filled = counts[truth, guess]
+    columns = truth, guess, filled, filled / counts.sum(1)[truth]
+    cells = sorted(zip(*(own.tolist() for own in columns), strict=True), key=lambda c: -c[2])
+    return {
+        "cells": cells[:CELLS],
+        "faint_cells": len(cells[CELLS:]),
+        "pairs": [cell for cell in cells if cell[0] != cell[1]][:PAIRS],
+    }

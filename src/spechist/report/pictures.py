@@ -1,0 +1,60 @@
+"""Images and kernels as addresses that hold their own data."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..images import Batch, Collection, Domain, Workers, luminance, map_batches
+
+#: A thumbnail's longer side is at most this.
+SIDE = 128
+
+
+def thumbnails(
+    images: Collection, indices: Iterable[int], domain: Domain, workers: Workers
+) -> dict[int, str]:
+    """Small JPEGs of some images, with the training images' brightest value as white."""
+    wanted = sorted(set(map(int, indices)))
+    shrink = partial(_thumbnails, domain.peak or 1.0)
+    return dict(
+        zip(wanted, map_batches(shrink, images.subset(wanted), domain, workers), strict=True)
+    )
+
+
+def kernel_picture(kernel: np.ndarray) -> str:
+    """Positive weights in red and negative ones in blue, in the middle of a square."""
+    side = max(kernel.shape)
+    square = np.pad(kernel, [((side - length) // 2,) * 2 for length in kernel.shape])
+    small = _shrunk(square[..., None])[..., 0]
+    reach = np.abs(small).max() or 1
+    return _address(small, "png", cmap="RdBu_r", vmin=-reach, vmax=reach)
+
+
+def _thumbnails(white: float, batch: Batch, threads: int) -> list[str]:
+    pixels = batch.pixels if batch.pixels.shape[1] == 3 else luminance(batch.pixels)[:, None]
+    small = (np.clip(_shrunk(image.transpose(1, 2, 0)) / white, 0, 1) for image in pixels)
+    return [_address(one * np.ones(3), "jpeg", pil_kwargs={"quality": 72}) for one in small]
+
+
+def _shrunk(image: np.ndarray) -> np.ndarray:
+    """The means of square blocks, since skipping pixels would change a texture's look."""
+    step = -(-max(image.shape[:2]) // SIDE)
+    for axis, length in enumerate(image.shape[:2]):
+        starts = np.arange(0, length, step)
+        sizes = np.expand_dims(np.diff(starts, append=length), (1 - axis, 2))
+        image = np.add.reduceat(image, starts, axis) / sizes
+    return image
+
+
+def _address(pixels: np.ndarray, kind: str, **options: Any) -> str:
+    from matplotlib.image import imsave
+
+    encoded = io.BytesIO()
+    imsave(encoded, pixels, format=kind, **options)
+    return f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"
