@@ -1,0 +1,64 @@
+"""The rule that says how far each pixel's surroundings lie from everything familiar."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .borders import enlarge
+from .canvas import Block
+from .discriminant import shrunk
+from .windows import WINDOW, pool
+
+#: Distances are averaged this many cells to each side, so one class must explain all of a spot.
+SPOT = 3
+
+
+class Familiar(NamedTuple):
+    """Prototypes that share a covariance, in coordinates where their windows lie about 1 away."""
+
+    whitening: np.ndarray  # features x features
+    prototypes: np.ndarray
+
+    @staticmethod
+    def around(prototypes: np.ndarray, covariance: np.ndarray) -> Familiar:
+        whitening = np.linalg.inv(np.linalg.cholesky(shrunk(covariance)))
+        whitening /= np.sqrt(max(np.sum(whitening @ covariance * whitening), 1))
+        return Familiar(whitening.astype(np.float32), (prototypes @ whitening.T).astype(np.float32))
+
+    def distances(self, windows: np.ndarray) -> np.ndarray:
+        """The Mahalanobis distance from each window to its nearest prototype."""
+        centre = self.prototypes.mean(0)  # short vectors keep their precision when squared
+        points = self.whitening @ windows.reshape(len(windows), -1) - centre[:, None]
+        prototypes = self.prototypes - centre
+        cross = np.square(prototypes).sum(1)[:, None] - (2 * prototypes) @ points
+        squares = np.einsum("fn,fn->n", points, points) + cross.min(0)
+        return np.sqrt(np.maximum(squares, 0)).reshape(windows.shape[1:])
+
+
+@dataclass(frozen=True)
+class AnomalyMeter:
+    """A `sweep.Rule`. Transparent pixels are 0."""
+
+    familiar: tuple[Familiar, ...]
+
+    reach = 1
+    nothing = np.zeros(1, np.float32)
+    dtype = np.dtype(np.float32)
+
+    def measure(self, cells: np.ndarray) -> np.ndarray:
+        windows = pool(cells, WINDOW)
+        distances = np.array([one.distances(windows) for one in self.familiar])
+        return np.maximum(pool(distances, SPOT).min(0, keepdims=True), 0)
+
+    def amend(self, block: Block, evidence: np.ndarray) -> np.ndarray:
+        return evidence
+
+    def settle(self, evidence: np.ndarray) -> np.ndarray:
+        return evidence
+
+    def pixels(self, block: Block, scores: np.ndarray, opaque: np.ndarray | None) -> np.ndarray:
+        values = enlarge(scores[0])[: block.shape[0], : block.shape[1]]
+        return values if opaque is None else values * opaque

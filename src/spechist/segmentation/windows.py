@@ -1,0 +1,166 @@
+"""Local spectral histograms: counts in small cells, pooled over sliding windows.
+
+Bins are soft and cumulative. A feature says how far a cell's responses climb the ramp between
+two knots, so it changes smoothly with the image, and a window's histogram is its cells' mean.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+
+from .. import filters
+from ..engine import Bank, learn_edges
+from ..engine.cells import padded_width
+from ..errors import InputError
+from ..images import Batch, luminance
+from ..native import LANES, Kernel
+
+#: The side of a cell, in pixels.
+CELL = 4
+#: Classes are described by windows that reach this many cells to each side.
+WINDOW = 2
+#: Small, round filters: larger or longer ones blur borders and tell no more classes apart.
+LOG_SCALES = (math.sqrt(0.5), 1, 2, 4)
+GABOR_SCALES = (2.5, 4, 8)
+#: Of the edges of twelve bins, those near the 2nd, 25th, 50th, 75th and 98th percentiles.
+KNOTS = [0, 3, 5, 7, 10]
+RAMPS = len(KNOTS) - 1
+#: Knots come from about this many responses of each filter.
+SAMPLE_VALUES = 1 << 13
+
+_N_ROUND = 1 + len(LOG_SCALES)
+_ORIENTED = len(GABOR_SCALES), len(filters.ORIENTATIONS)
+_count_cells, _slide = Kernel("windows.count_cells"), Kernel("windows.slide")
+
+
+@dataclass(frozen=True, eq=False)
+class LocalHistograms:
+    """The knots of each filter on the grey image, and then of each band's difference from grey."""
+
+    knots: np.ndarray  # float32: channels x (RAMPS + 1)
+    bands: int
+    rotation_invariant: bool
+
+    def __post_init__(self) -> None:
+        channels = _N_ROUND + math.prod(_ORIENTED) * len(_parts(self.rotation_invariant))
+        expected = channels + self.bands * (self.bands > 1), RAMPS + 1
+        if self.knots.shape != expected or self.knots.dtype != np.float32:
+            raise InputError(f"local knots of shape {self.knots.shape} do not fit {expected}")
+        if not (np.isfinite(self.knots).all() and (np.diff(self.knots) > 0).all()):
+            raise InputError("local knots must increase")
+
+    @property
+    def n_features(self) -> int:
+        return len(self.knots) * RAMPS
+
+    def cells(self, pixels: np.ndarray, threads: int = 1) -> np.ndarray:
+        """Images x features x cell rows x cell columns, from images x bands x height x width."""
+        pixels = _whole_cells(pixels, "symmetric")
+        planes = _bank(self.rotation_invariant).planes(luminance(pixels), threads)
+        counts = _count(planes, self.knots[: planes.shape[1]])
+        if self.rotation_invariant:  # turning the image only reorders the orientations
+            oriented = counts[:, _N_ROUND:]
+            by_scale = oriented.reshape(len(counts), *_ORIENTED, -1)
+            oriented[:] = np.sort(by_scale, axis=2).reshape(oriented.shape)
+        if self.bands > 1:
+            counts = np.hstack([counts, _count(_tints(pixels), self.knots[planes.shape[1] :])])
+        cells = counts.reshape(len(counts), -1, *counts.shape[3:])
+        return np.ascontiguousarray(cells[..., : pixels.shape[3] // CELL])
+
+
+def learn_histograms(
+    batches: Sequence[Batch], peak: float, threads: int, rotation_invariant: bool = False
+) -> LocalHistograms:
+    """Place the knots by a sample of responses. ``peak`` is the largest absolute pixel value."""
+    count = -(-SAMPLE_VALUES // sum(len(batch.pixels) for batch in batches))
+    bank = _bank(rotation_invariant)
+    samples = np.hstack([own for batch in batches for own in _draw(batch, bank, count, threads)])
+    edges = learn_edges(samples, KNOTS[-1] + 2, peak)[:, KNOTS]
+    if rotation_invariant:
+        oriented = edges[_N_ROUND : len(bank.kernels)].reshape(*_ORIENTED, -1)
+        oriented[:] = oriented.mean(1, keepdims=True)
+    bands = batches[0].pixels.shape[1]
+    return LocalHistograms(edges.astype(np.float32), bands, rotation_invariant)
+
+
+def pool(cells: np.ndarray, reach: int) -> np.ndarray:
+    """Means over the last two axes, under a triangular window that is mirrored at the border.
+
+    The cost does not depend on ``reach``, the number of cells to each side.
+
+    Examples
+    --------
+    >>> pool(np.array([[0, 0, 8, 0, 0]]), 1)
+    array([[0., 2., 4., 2., 0.]], dtype=float32)
+    """
+    planes = np.ascontiguousarray(cells, np.float32).reshape(-1, *cells.shape[-2:])
+    rows, columns = (_mirrored(side, reach) for side in planes.shape[1:])
+    means = np.empty_like(planes)
+    _slide(planes, rows, columns, np.zeros((len(rows) + 3, len(columns) + 2)), means)
+    return means.reshape(cells.shape)
+
+
+def coverage(masks: np.ndarray) -> np.ndarray:
+    """The share of each cell's pixels that are true, over the last two axes."""
+    padded = _whole_cells(masks, "edge").astype(np.uint8)
+    lines = sum(padded[..., y::CELL, :] for y in range(CELL))
+    return sum(lines[..., x::CELL] for x in range(CELL)) / np.float32(CELL * CELL)
+
+
+def _parts(rotation_invariant: bool) -> tuple[str, ...]:
+    """A sine filter changes sign on half a turn."""
+    return ("cos",) if rotation_invariant else ("cos", "sin")
+
+
+@cache
+def _bank(rotation_invariant: bool) -> Bank:
+    round_ones = [filters.intensity(), *map(filters.laplacian_of_gaussian, LOG_SCALES)]
+    oriented = [
+        filters.gabor(scale, angle, part, elongation=1)
+        for part in _parts(rotation_invariant)
+        for scale in GABOR_SCALES
+        for angle in filters.ORIENTATIONS
+    ]
+    return Bank([one.kernel for one in round_ones + oriented])
+
+
+def _tints(pixels: np.ndarray) -> np.ndarray:
+    """Each band's difference from grey, with columns padded as the engine's planes are."""
+    width = pixels.shape[3]
+    tints = np.zeros((*pixels.shape[:3], padded_width(width)), np.float32)
+    np.subtract(pixels, luminance(pixels)[:, None], out=tints[..., :width])
+    return tints
+
+
+def _draw(batch: Batch, bank: Bank, count: int, threads: int) -> Iterator[np.ndarray]:
+    """Channels x values for each image, at pixels that its mask keeps."""
+    stacks = [bank.responses(luminance(batch.pixels), threads)]
+    if batch.pixels.shape[1] > 1:
+        stacks.append(_tints(batch.pixels))
+    height, width = batch.pixels.shape[2:]
+    for index in range(len(batch.pixels)):
+        kept = height * width if batch.masks is None else np.flatnonzero(batch.masks[index])
+        y, x = np.divmod(np.sort(np.random.default_rng(0).choice(kept, count)), width)
+        yield np.vstack([planes[index][:, y, x] for planes in stacks])
+
+
+def _count(planes: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    shape = *planes.shape[:2], RAMPS, planes.shape[2] // CELL, planes.shape[3] // CELL
+    counts = np.empty(math.prod(shape) + LANES, np.float32)[:-LANES].reshape(shape)
+    _count_cells(planes, np.ascontiguousarray(knots), counts)
+    return counts
+
+
+def _whole_cells(array: np.ndarray, mode: str) -> np.ndarray:
+    missing = [(0, 0)] * (array.ndim - 2) + [(0, -side % CELL) for side in array.shape[-2:]]
+    return np.pad(array, missing, mode) if np.any(missing) else array
+
+
+@lru_cache(256)
+def _mirrored(size: int, reach: int) -> np.ndarray:
+    return np.pad(np.arange(size, dtype=np.uint32), reach, "symmetric")
