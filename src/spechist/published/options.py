@@ -17,6 +17,8 @@ METHODS = {
     "oca-pixels": "the nearest neighbour in the optimal components of pixels (thesis 2)",
     "oca-histograms": "the nearest neighbour in the optimal components of spectral histograms",
 }
+#: Those of the thesis's first chapter, which select filters by a perceptron's error.
+THESIS_METHODS = "perceptron", "perceptron-per-class", "svm-rest", "svm-pairs"
 _FILTERING = tuple(name for name in METHODS if name != "oca-pixels")
 
 

@@ -1,0 +1,123 @@
+"""Greedy filter selection, by Liu and Wang's ratio or by a perceptron's error (thesis 1.3)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..filters import Filter
+from ..threads import spread
+from .distances import Distance
+from .learners import steady, training_error
+from .options import check_choice
+from .pruning import mean_inhomogeneity
+
+#: For the ratio, the least relative gain worth a filter; for the perceptron, figure 1.6's epsilon.
+TOLERANCES = {"ratio": 0.002, "perceptron": 0.01}
+
+
+class Step(NamedTuple):
+    """A chosen filter, and the error of all those chosen so far."""
+
+    filter: int
+    error: float
+
+
+def select_filters(
+    candidates: Sequence[np.ndarray],
+    codes: np.ndarray,
+    criterion: Literal["ratio", "perceptron"],
+    *,
+    count: int | None = None,
+    tolerance: float | None = None,
+    weights: np.ndarray | None = None,
+    distance: Distance = "chi2",
+    seed: int = 0,
+    threads: int = 1,
+) -> list[Step]:
+    """Choose at most ``count`` of the candidates, each one filter's histograms of every image."""
+    check_choice("criterion", criterion, TOLERANCES)
+    if not codes.any():
+        raise InputError("selecting filters needs two or more classes, not one class")
+    tolerance = TOLERANCES[criterion] if tolerance is None else tolerance
+    by_ratio = criterion == "ratio"
+    error = (
+        partial(mean_inhomogeneity, codes=codes, distance=distance)
+        if by_ratio
+        else partial(training_error, codes=codes, seed=seed)
+    )
+    chosen: list[Step] = []
+    with steady():
+        for step in greedy_steps(candidates, error, weights, threads):
+            if by_ratio and chosen and step.error >= (1 - tolerance) * chosen[-1].error:
+                break
+            chosen.append(step)
+            if len(chosen) == count or (not by_ratio and step.error < tolerance):
+                break
+    return chosen
+
+
+def greedy_steps(
+    candidates: Sequence[np.ndarray],
+    error: Callable[[np.ndarray], float],
+    weights: np.ndarray | None = None,
+    threads: int = 1,
+) -> Iterator[Step]:
+    """Figure 1.6's loop: add the filter whose error, times its weight, is least, and repeat."""
+    weights = np.ones(len(candidates)) if weights is None else weights
+    left, joined = list(range(len(candidates))), candidates[0][:, :0]
+
+    def error_with(index: int) -> float:
+        return error(np.hstack([joined, candidates[index]]))
+
+    while left:
+        errors = spread(error_with, left, threads)
+        best = int(np.argmin(weights[left] * errors))
+        joined = np.hstack([joined, candidates[left[best]]])
+        yield Step(left.pop(best), errors[best])
+
+
+def by_filter(rows: np.ndarray, n_bands: int, n_filters: int) -> list[np.ndarray]:
+    """The columns that each filter gave, in every band."""
+    unfolded = rows.reshape(len(rows), n_bands, n_filters, -1)
+    return [unfolded[:, :, index].reshape(len(rows), -1) for index in range(n_filters)]
+
+
+def prior_weights(
+    prior: str | ArrayLike | None, filters: Sequence[Filter] | int
+) -> np.ndarray | None:
+    """The weights W of figure 1.6, by name or as given, for these filters or so many."""
+    if prior is None:
+        return None
+    if isinstance(prior, str):
+        check_choice("prior", prior, PRIORS)
+        if isinstance(filters, int):
+            raise InputError(f"the prior {prior!r} needs the filters themselves; pass filters=")
+        return np.array([PRIORS[prior](one.kernel) for one in filters])
+    weights, count = np.asarray(prior, float), filters if isinstance(filters, int) else len(filters)
+    if weights.shape != (count,) or not (np.isfinite(weights) & (weights > 0)).all():
+        raise InputError(f"a prior is a positive weight for each of the {count} filters")
+    return weights
+
+
+def _size_weight(kernel: np.ndarray) -> float:
+    """A filter twice as wide must give an error lower by about a sixth."""
+    return max(kernel.shape) ** 0.25
+
+
+def _anisotropy_weight(kernel: np.ndarray) -> float:
+    """A filter that is not a function of the radius alone must give a tenth of the error."""
+    side = max(kernel.shape)
+    square = np.pad(kernel, [((side - own) // 2,) * 2 for own in kernel.shape]).ravel()
+    radii = ((np.indices((side, side)) - side // 2) ** 2).sum(0).ravel()
+    _, firsts, rings = np.unique(radii, return_index=True, return_inverse=True)
+    spread_in_rings = np.abs(square - square[firsts[rings]]).max()
+    return 1 if spread_in_rings <= 1e-3 * np.abs(square).max() else 10
+
+
+PRIORS = {"small": _size_weight, "rotation-invariant": _anisotropy_weight}
