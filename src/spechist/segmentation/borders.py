@@ -6,33 +6,50 @@ ones remove specks, and the narrow ones let borders settle on the evidence.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..native import Kernel
-from .discriminant import WORST
+from .discriminant import UNLIKELY
 from .windows import CELL, pool
 
-#: The reach in cells of the first guess, and then of the neighbours' vote at each step.
-FIRST_REACH, STEPS = 9, (8, 6, 4, 3)
-EVIDENCE_REACH = 2
-#: What unanimous neighbours weigh against the worst cost.
+#: What unanimous neighbours weigh against an unlikely class's cost.
 COHESION = 1.5
 #: Inverse temperatures of the first guess and of the steps.
 FIRST_SHARPNESS, SHARPNESS = 20, 8
-#: No cost further than this many cells away changes a pixel.
-REACH = FIRST_REACH + sum(STEPS) + 1
 
 _pick_best = Kernel("windows.pick_best")
 
 
-def settle(costs: np.ndarray) -> np.ndarray:
-    """Scores, classes x rows x columns, whose largest is each cell's class."""
-    evidence = costs * np.float32(-1 / WORST)
-    beliefs = _softmax(FIRST_SHARPNESS * pool(evidence, FIRST_REACH))
-    nearby = pool(evidence, EVIDENCE_REACH)
-    for reach in STEPS[:-1]:
-        beliefs = _softmax(SHARPNESS * (nearby + COHESION * pool(beliefs, reach)))
-    return nearby + COHESION * pool(beliefs, STEPS[-1])
+class Smoothing(NamedTuple):
+    """How far windows reach, in cells. Regions narrower than the first one tend to vanish."""
+
+    first: int  # of the first guess
+    steps: tuple[int, ...]  # of the neighbours' vote at each step
+    evidence: int  # of the costs that the vote is weighed against
+
+    @property
+    def reach(self) -> int:
+        """No cost further than this many cells away changes a pixel."""
+        return self.first + sum(self.steps) + 1
+
+    @property
+    def doubled(self) -> Smoothing:
+        return Smoothing(2 * self.first, tuple(2 * step for step in self.steps), self.evidence)
+
+    def settle(self, costs: np.ndarray) -> np.ndarray:
+        """Scores, classes x rows x columns, whose largest is each cell's class."""
+        evidence = costs * np.float32(-1 / UNLIKELY)
+        scores, nearby = FIRST_SHARPNESS * pool(evidence, self.first), pool(evidence, self.evidence)
+        for reach in self.steps:
+            scores = SHARPNESS * (nearby + COHESION * pool(_softmax(scores), reach))
+        return scores
+
+
+#: For regions of about 100 pixels across and more, for those of 40, and for smaller ones.
+BROAD, MEDIUM = Smoothing(9, (8, 6, 4, 3), 2), Smoothing(4, (4, 3, 2), 1)
+FINE = Smoothing(0, (1,), 0)
 
 
 def best_classes(scores: np.ndarray) -> np.ndarray:

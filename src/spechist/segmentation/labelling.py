@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from . import borders
+from .borders import Smoothing, best_classes
 from .canvas import Block
-from .discriminant import WORST, Discriminant
+from .discriminant import EXCLUDED, Discriminant
 from .windows import coverage
 
 
@@ -18,12 +18,15 @@ class Labeller:
     """A `sweep.Rule`. Scribbled pixels keep their class, and pull their surroundings along."""
 
     discriminant: Discriminant
+    smoothing: Smoothing
     values: np.ndarray  # what the result holds for each class
     #: Whether transparent pixels are 0 in the result, or take the class of their surroundings.
     blanks: bool
     marks: Mapping[Block, np.ndarray] = field(default_factory=dict)  # class numbers from 1, or 0
 
-    reach = borders.REACH
+    @property
+    def reach(self) -> int:
+        return self.smoothing.reach
 
     @property
     def nothing(self) -> np.ndarray:
@@ -42,10 +45,10 @@ class Labeller:
         return pinned(evidence, seeds_in(self.marks[block]))
 
     def settle(self, evidence: np.ndarray) -> np.ndarray:
-        return borders.settle(evidence)
+        return self.smoothing.settle(evidence)
 
     def pixels(self, block: Block, scores: np.ndarray, opaque: np.ndarray | None) -> np.ndarray:
-        codes = borders.best_classes(scores)[: block.shape[0], : block.shape[1]]
+        codes = best_classes(scores)[: block.shape[0], : block.shape[1]]
         if block in self.marks:
             np.subtract(self.marks[block], 1, out=codes, where=self.marks[block] > 0)
         labels = self.values.take(codes)
@@ -64,7 +67,7 @@ def pinned(costs: np.ndarray, seeds: Mapping[int, np.ndarray]) -> np.ndarray:
     """The costs, but that a scribbled cell allows only the classes scribbled in it."""
     costs = costs.copy()
     for cells in seeds.values():
-        costs[:, cells] = WORST
+        costs[:, cells] = EXCLUDED
     for code, cells in seeds.items():
         costs[code, cells] = 0
     return costs

@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..images import Domain, Workers
 from .anomaly import AnomalyMeter, Familiar
+from .borders import MEDIUM
 from .canvas import Canvas
 from .discriminant import Discriminant
 from .labelling import Labeller
@@ -63,7 +64,8 @@ class LocalModel:
 
     @cached_property
     def discriminant(self) -> Discriminant:
-        return Discriminant.between(self.prototypes, self.codes, from_factor(self.shared_factor))
+        covariance = from_factor(self.shared_factor)
+        return Discriminant.between(self.prototypes, self.codes, covariance, self.histograms.tone)
 
     @cached_property
     def meter(self) -> AnomalyMeter:
@@ -91,7 +93,7 @@ def label_pixels(
     """Each pixel's class number, or its entry in ``classes``. Lazy for a Dask or Zarr array."""
     if classes is None:
         classes = np.arange(model.n_classes, dtype=np.min_scalar_type(model.n_classes))
-    rule = Labeller(model.discriminant, classes, blanks=False)
+    rule = Labeller(model.discriminant, MEDIUM, classes, blanks=False)
     return model.sweep(Canvas.of(image), rule).result(workers)
 
 

@@ -8,10 +8,13 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import product, zip_longest
+from typing import TypeVar
 
 import numpy as np
 
 from ..images import Batch, Collection, Domain, Survey, Workers, map_batches
+
+Item = TypeVar("Item")
 
 SIDE = 80
 #: All classes together get about this many pixels, and patches; but each gets at least one.
@@ -33,7 +36,7 @@ def sample_patches(
         indices = [index for code in chosen if wanted[code] == count for index in chosen[code]]
         found = _cut_all(images.subset(indices), count, surveyed.domain, workers)
         cut.update(zip(indices, found, strict=True))
-    taken = {code: _in_turn([cut[index] for index in own])[:quota] for code, own in chosen.items()}
+    taken = {code: in_turn([cut[index] for index in own])[:quota] for code, own in chosen.items()}
     patches = [patch for own in taken.values() for patch in own]
     return patches, np.repeat(list(taken), [len(own) for own in taken.values()])
 
@@ -46,10 +49,11 @@ def in_groups(patches: list[Batch]) -> list[list[int]]:
     return [own[i : i + GROUP] for own in alike.values() for i in range(0, len(own), GROUP)]
 
 
-def crop(batch: Batch, index: int, top: int, left: int, side: int) -> Batch:
+def _crop(batch: Batch, index: int, top: int, left: int) -> Batch:
     """A copy of at most a square of one image."""
-    window = slice(index, index + 1), ..., slice(top, top + side), slice(left, left + side)
-    return Batch(batch.pixels[window].copy(), None if batch.masks is None else batch.masks[window])
+    window = slice(index, index + 1), ..., slice(top, top + SIDE), slice(left, left + SIDE)
+    masks = None if batch.masks is None else batch.masks[window].copy()
+    return Batch(batch.pixels[window].copy(), masks)
 
 
 def _choose_images(codes: np.ndarray, digests: np.ndarray, quota: int) -> dict[int, list[int]]:
@@ -80,7 +84,7 @@ def _cut(count: int, batch: Batch, threads: int) -> list[list[Batch]]:
                 [batch.masks[index, y : y + SIDE, x : x + SIDE].sum() for y, x in order]
             )
             order = order[kept >= kept.max() / 4]
-        patches.append([crop(batch, index, top, left, SIDE) for top, left in order[:count]])
+        patches.append([_crop(batch, index, top, left) for top, left in order[:count]])
     return patches
 
 
@@ -88,5 +92,6 @@ def _starts(size: int) -> list[int]:
     return np.linspace(0, max(size - SIDE, 0), -(-size // SIDE)).astype(int).tolist()
 
 
-def _in_turn(lists: list[list[Batch]]) -> list[Batch]:
+def in_turn(lists: list[list[Item]]) -> list[Item]:
+    """The first of each list, then the second of each, and so on."""
     return [item for turn in zip_longest(*lists) for item in turn if item is not None]

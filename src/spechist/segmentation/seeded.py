@@ -1,38 +1,28 @@
-"""Segmentation from scribbles: learn the classes there, let their regions grow, and learn again."""
+"""Segmentation from scribbles."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
-from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..images import Batch, Workers
 from ..threads import spread
-from .borders import settle
 from .canvas import HALO, Block, Canvas, to_batch
-from .discriminant import Discriminant
-from .labelling import Labeller, pinned, seeds_in
+from .growing import Examples, Lesson, Study
+from .labelling import Labeller
+from .patches import in_turn
 from .scribbles import Scribbles, read_scribbles
-from .sweep import MAX_THREADS, Eye, Seen, Stages, Sweep
-from .windows import WINDOW, coverage, learn_histograms, pool
+from .sweep import MAX_THREADS, Eye, Stages, Sweep
+from .windows import learn_histograms
 
 #: Scribbles are learnt from in this many blocks, or as many as it takes to meet every class.
 STUDIED_BLOCKS = 64
-#: In this many of those, regions grow around the scribbles, this many times.
-GROWING_BLOCKS, ROUNDS = 6, 3
-#: Cells this near the border of a grown region are not learnt from.
-UNSURE = 2
-#: The most windows that one block lends to one class.
-WINDOWS = 768
+#: In this many of those, regions grow around the scribbles.
+GROWING_BLOCKS = 6
 #: Knots come from squares of this side around about this many scribbled pixels.
-SPOT_SIDE, SPOTS = 48, 16
-
-#: Each class's code, with features x windows. A class may come more than once.
-Examples = list[tuple[int, np.ndarray]]
+SPOT_SIDE, SPOTS = 40, 12
 
 
 def segment(image: Any, scribbles: Any, *, n_jobs: int | None = None) -> Any:
@@ -69,79 +59,32 @@ def segment(image: Any, scribbles: Any, *, n_jobs: int | None = None) -> Any:
 
 def seeded_sweep(canvas: Canvas, scribbles: Scribbles, workers: Workers) -> Sweep:
     """Learn the scribbled classes, ready to label the whole image."""
-    threads = min(workers.threads, MAX_THREADS)
-    homes = _homes(scribbles)
+    threads, homes = min(workers.threads, MAX_THREADS), _homes(scribbles)
     spots = _spots(canvas, scribbles, homes)
     peak = max(float(np.abs(spot.pixels).max()) for spot in spots)
     eye = Eye(learn_histograms(spots, peak, threads), canvas.shape, canvas.name)
-    blocks = _in_turn(homes)[: max(STUDIED_BLOCKS, len(homes))]
-    inner = max(1, threads // len(blocks))
-
-    def study(block: Block) -> _Study | None:
-        seen = eye.look(block, canvas.read(block.grown(HALO, canvas.shape)), inner)
-        return seen and _Study.of(seen, scribbles.marks[block])
-
-    growing = [one for one in spread(study, blocks[:GROWING_BLOCKS], threads) if one]
-    others = spread(lambda block: _seed_examples(study(block)), blocks[GROWING_BLOCKS:], threads)
-    fixed = [example for own in others for example in own]
-    examples = fixed + [example for one in growing for example in _seed_examples(one)]
-    _check_seen(scribbles, examples)
-    rule = Labeller(_learn(examples), scribbles.values, True, scribbles.marks)
-    for _ in range(ROUNDS):
-        grown = spread(lambda one, by=rule.discriminant: one.grown(by), growing, threads)
-        rule = replace(rule, discriminant=_learn(fixed + [pair for own in grown for pair in own]))
-    known = {one.seen.block: one.seen.evidence(rule) for one in growing}
+    blocks = list(dict.fromkeys(in_turn(homes)))[: max(STUDIED_BLOCKS, len(homes))]
+    lesson = _lesson(canvas, eye, {block: scribbles.marks[block] for block in blocks}, threads)
+    _check_seen(scribbles, lesson.scribbled)
+    rule = Labeller(*lesson.conclude(), scribbles.values, blanks=True, marks=scribbles.marks)
+    known = {study.seen.block: study.seen.evidence(rule) for study in lesson.studies}
     return Sweep(canvas, Stages(eye, rule), known)
 
 
-class _Study(NamedTuple):
-    """A scribbled block."""
+def _lesson(canvas: Canvas, eye: Eye, marks: dict[Block, np.ndarray], threads: int) -> Lesson:
+    blocks, tone = list(marks), eye.histograms.tone
 
-    seen: Seen
-    windows: np.ndarray  # features x rows x columns, without the halo
-    visible: np.ndarray
-    seeds: dict[int, np.ndarray]
+    def study(block: Block) -> Study | None:
+        piece = canvas.read(block.grown(HALO, canvas.shape))
+        seen = eye.look(block, piece, max(1, threads // len(blocks)))
+        return Study.of(seen, marks[block], tone) if seen else None
 
-    @staticmethod
-    def of(seen: Seen, marks: np.ndarray) -> _Study:
-        core = seen.block.cells_within(seen.outer)
-        windows = np.ascontiguousarray(pool(seen.cells, WINDOW)[core])
-        if seen.opaque is None:
-            return _Study(seen, windows, np.ones(windows.shape[1:], bool), seeds_in(marks))
-        marks = marks * seen.opaque[seen.block.within(seen.outer)]
-        return _Study(seen, windows, coverage(seen.opaque)[core] == 1, seeds_in(marks))
+    def examples(block: Block) -> Examples:
+        return own.examples(own.seeds) if (own := study(block)) else []
 
-    def examples(self, regions: Mapping[int, np.ndarray]) -> Examples:
-        flat = self.windows.reshape(len(self.windows), -1)
-        places = {code: np.flatnonzero(cells) for code, cells in regions.items()}
-        return [
-            (code, flat.take(own[:: -(-len(own) // WINDOWS)], 1)) for code, own in places.items()
-        ]
-
-    def grown(self, discriminant: Discriminant) -> Examples:
-        """Examples from the inside of each region that is now joined to its class's scribbles."""
-        from scipy import ndimage
-
-        costs = discriminant.costs(self.seen.cells)[self.seen.block.cells_within(self.seen.outer)]
-        best = settle(pinned(costs, self.seeds)).argmax(0)
-        regions = {}
-        for code, seeds in self.seeds.items():
-            inside = pool((best == code) & self.visible, UNSURE) > 0.999
-            parts = ndimage.label(inside | seeds)[0]
-            regions[code] = (np.bincount(parts[seeds], minlength=parts.max() + 1) > 0)[parts]
-        return self.examples(regions)
-
-
-def _seed_examples(study: _Study | None) -> Examples:
-    return study.examples(study.seeds) if study else []
-
-
-def _learn(examples: Examples) -> Discriminant:
-    codes = np.unique([code for code, _ in examples])
-    classes = [np.hstack([own for other, own in examples if other == code]) for code in codes]
-    means = np.array([own.mean(1) for own in classes])
-    offsets = np.hstack([own - mean[:, None] for own, mean in zip(classes, means, strict=True)])
-    return Discriminant.between(means, codes, offsets @ offsets.T / offsets.shape[1])
+    studies = [own for own in spread(study, blocks[:GROWING_BLOCKS], threads) if own]
+    others = [pair for own in spread(examples, blocks[GROWING_BLOCKS:], threads) for pair in own]
+    return Lesson(studies, others, tone, threads)
 
 
 def _homes(scribbles: Scribbles) -> list[list[Block]]:
@@ -152,10 +95,6 @@ def _homes(scribbles: Scribbles) -> list[list[Block]]:
         [blocks[index] for index in np.argsort(-own, kind="stable") if own[index]]
         for own in np.array(counts).T[1:]
     ]
-
-
-def _in_turn(homes: list[list[Block]]) -> list[Block]:
-    return list(dict.fromkeys(block for turn in zip_longest(*homes) for block in turn if block))
 
 
 def _spots(canvas: Canvas, scribbles: Scribbles, homes: list[list[Block]]) -> list[Batch]:

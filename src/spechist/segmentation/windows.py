@@ -58,6 +58,12 @@ class LocalHistograms:
     def n_features(self) -> int:
         return len(self.knots) * RAMPS
 
+    @property
+    def tone(self) -> np.ndarray:
+        """Which features count pixels' own values, and so see nothing of their neighbours."""
+        channels = np.arange(self.n_features) // RAMPS
+        return (channels == 0) | (channels >= len(_bank(self.rotation_invariant).kernels))
+
     def cells(self, pixels: np.ndarray, threads: int = 1) -> np.ndarray:
         """Images x features x cell rows x cell columns, from images x bands x height x width."""
         pixels = _whole_cells(pixels, "symmetric")
