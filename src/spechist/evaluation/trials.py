@@ -46,18 +46,16 @@ def evaluate(
     **options: Any,
 ) -> Evaluation:
     """Each trial learns everything, bin edges included, from its training images alone."""
-    answers, first = [], None
+    answers, models = [], []
     for trial, (train, test) in enumerate(splits):
         labels = pool.classes[pool.codes[train]]
         model = train_model(method, pool.images.subset(train), labels, workers, **options)
         probabilities = predict(model, pool.images.subset(test), workers).probabilities
         answers.append(Answers.of(trial, test, pool.codes[test], probabilities))
-        first = first or model
+        models = models or [model]  # only the first is kept
     joined = Answers(*map(np.concatenate, zip(*answers, strict=True)))
     caveats = pool.caveats + _shortfalls(pool, splits, per_class)
-    return Evaluation(
-        pool, method, splits, joined, first or model, _protocol(pool, splits), caveats
-    )
+    return Evaluation(pool, method, splits, joined, models[0], _protocol(pool, splits), caveats)
 
 
 def _protocol(pool: Pool, splits: list[Split]) -> str:

@@ -114,6 +114,9 @@ def _check_classes(root: Path, classes: dict[str, list[str]], loose: list[str]) 
         raise InputError(f"{root}: most images are in no class's folder; move them: {outside}")
     if loose:
         LOG.warning("%s: left out, as in no class's folder: %s", root, outside)
+    filled = [root / label for label, paths in classes.items() if paths]
+    if len(filled) == 1 and filled[0].is_dir() and len(_subfolders(filled[0])) > 1:
+        LOG.warning("%s: taken for one class; name it directly if its folders are classes", *filled)
     if empty := [label for label, paths in classes.items() if not paths]:
         LOG.warning("%s: left out, as without images: %s", root, some(empty))
 

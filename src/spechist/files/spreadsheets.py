@@ -83,7 +83,7 @@ def _read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_LIST_BYTES:
             raise InputError(f"{path}: past the limit of {MAX_LIST_BYTES >> 30} GiB for a list")
-        return path.read_text("utf-8-sig")
+        return path.read_text("utf-8-sig").replace("\0", "")  # fixed-width exports pad with it
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None
     except OSError as error:
@@ -91,14 +91,12 @@ def _read_text(path: Path) -> str:
 
 
 def _rows(text: str, delimiter: str, start: int = 1) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, by line number, without their empty cells at the end."""
+    """The rows that are not blank, each with its line number."""
     lines = islice(io.StringIO(text), start - 1, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
+        if any(cells):
             yield start - 1 + reader.line_num, cells
 
 
@@ -114,9 +112,12 @@ def _find_layout(text: str, folder: Path, labelled: bool) -> _Layout | None:
     for line, delimiter, cells in top:
         if needed <= (columns := _columns(cells)).keys():
             return _Layout(delimiter, line + 1, cells, columns)
-    for line, delimiter, cells in top:
+    filled = [(line, delimiter, list(filter(None, cells))) for line, delimiter, cells in top]
+    for line, delimiter, cells in sorted(filled, key=lambda row: (row[0], -len(row[2]))):
         if len(needed) <= len(cells) <= 2 and _names_image(cells[0], folder):
             return _Layout(delimiter, line, ["path", "label"], {"path": 0, "label": 1})
+        if len(cells) > 1:
+            break  # a header of other names: nothing says that its second column is the label
     return None
 
 
@@ -135,7 +136,7 @@ def _columns(cells: list[str]) -> dict[str, int]:
 
 
 def _entry(cells: list[str], layout: _Layout, labelled: bool, place: str) -> Entry:
-    if len(cells) > len(layout.header):
+    if any(cells[len(layout.header) :]):
         raise InputError(
             f"{place}: {len(cells)} cells under {len(layout.header)} columns; "
             f"put quotes around text that holds {layout.delimiter!r}"
@@ -146,7 +147,7 @@ def _entry(cells: list[str], layout: _Layout, labelled: bool, place: str) -> Ent
         raise InputError(f"{place}: no {'label for ' + path if path else 'path'}")
     if "\n" in path + label + group:
         raise InputError(f"{place}: a cell runs over several lines; is a quote left open?")
-    return Entry(path.replace("\\", "/"), label, group)
+    return Entry(path.replace("\\", "/"), label.replace("\N{NO-BREAK SPACE}", " "), group)
 
 
 def _text(cell: str) -> str:

@@ -16,6 +16,8 @@ from ..prediction import Model
 SKETCH = 512
 MAP_POINTS = 1500
 NEIGHBOURS = 5
+#: With squared distances this many times its neighbours' own, an image is odd, and not misfiled.
+OUTLYING = 2
 #: Labels are checked against their neighbours for at most this many images, mistakes first.
 CHECKED = 10_000
 
@@ -94,7 +96,7 @@ def error_rates(evaluation: Evaluation) -> np.ndarray:
 
 
 def suspects(evaluation: Evaluation, rows: np.ndarray) -> list[Suspect]:
-    """Images that no trial got right, and whose nearest images all bear one other label.
+    """Images that no trial got right, and that lie in the midst of another class.
 
     The one that lies farthest from its own class, for its distance from the other, comes first.
     """
@@ -102,18 +104,23 @@ def suspects(evaluation: Evaluation, rows: np.ndarray) -> list[Suspect]:
     sizes, norms = np.bincount(codes), (rows * rows).sum(1)
     doubtful = np.concatenate([np.flatnonzero(rates == 1), np.flatnonzero(np.isnan(rates))])
     doubtful = doubtful[sizes[codes[doubtful]] > 1][:CHECKED]  # a lone image has no kin to be near
+    count = min(NEIGHBOURS, max(2, int(np.median(sizes))))
+
+    def around(images: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Squared distances to all the others, the nearest, and the mean over those."""
+        squares = np.maximum(norms[images, None] + norms - 2 * rows[images] @ rows.T, 1e-12)
+        squares[np.arange(len(images)), images] = np.inf
+        nearest = np.argpartition(squares, count - 1)[:, :count]
+        return squares, nearest, np.take_along_axis(squares, nearest, 1).mean(1)
+
     found = []
-    for block in np.array_split(doubtful, len(doubtful) // 256 + 1):
-        squares = norms[block, None] + norms - 2 * rows[block] @ rows.T
-        for image, distances in zip(block, squares, strict=True):
-            distances[image] = np.inf
-            code = codes[distances.argmin()]
-            count = min(NEIGHBOURS, max(2, sizes[code]))
-            nearest = np.argpartition(distances, count - 1)[:count]
-            if code != codes[image] and (codes[nearest] == code).all():
-                nearest = nearest[np.argsort(distances[nearest])]
-                own = max(distances[codes == codes[image]].min(), 1e-12)
-                found.append((distances[nearest].mean() / own, Suspect(image, code, list(nearest))))
+    for block in np.array_split(doubtful, len(doubtful) // 128 + 1):
+        for image, squares, nearest, reach in zip(block, *around(block), strict=True):
+            votes = np.bincount(codes[nearest], minlength=len(sizes))
+            outvoted = not votes[codes[image]] and 2 * votes.max() > count
+            if outvoted and reach < OUTLYING * around(nearest)[2].mean():
+                suspect = Suspect(image, int(votes.argmax()), sorted(nearest, key=squares.take))
+                found.append((reach / squares[codes == codes[image]].min(), suspect))
     return [suspect for _, suspect in sorted(found)]
 
 

@@ -17,6 +17,9 @@ from ..images import Workers
 from . import likeness
 from .pictures import kernel_picture, thumbnails
 
+#: The map names up to this many classes. Past that, a portrait needs this share of each side.
+NAMED, ROOM = 12, (0.035, 0.06)
+#: The most of each that the page shows.
 MISTAKES, SUSPECTS, PAIRS, FILTERS, PORTRAITS, CELLS = 12, 8, 8, 96, 120, 3000
 
 
@@ -57,7 +60,8 @@ def _contents(evaluation: Evaluation, workers: Workers) -> dict[str, Any]:
     mistakes = likeness.worst_mistakes(evaluation, rows, MISTAKES)
     suspects = likeness.suspects(evaluation, rows)
     scores, code_of = evaluation.class_scores(), {c: i for i, c in enumerate(pool.classes.tolist())}
-    shown = [clusters[code_of[score.label]].portrait for score in scores[:PORTRAITS]]
+    portrayed = [clusters[code_of[score.label]] for score in scores[:PORTRAITS]]
+    shown = [cluster.portrait for cluster in portrayed]
     shown += [index for one in mistakes for index in (one.image, one.lookalike, one.sibling)]
     shown += [index for one in suspects[:SUSPECTS] for index in (one.image, *one.neighbours)]
     return {
@@ -68,6 +72,8 @@ def _contents(evaluation: Evaluation, workers: Workers) -> dict[str, Any]:
         "names": pool.images.names,
         "scores": scores,
         "clusters": clusters,
+        "landmarks": portrayed if len(clusters) <= NAMED else _apart(portrayed),
+        "named": len(clusters) <= NAMED,
         "mistakes": mistakes,
         "mistaken": int((rates > 0).sum()),
         "suspects": suspects[:SUSPECTS],
@@ -88,6 +94,15 @@ def _clusters(rows: np.ndarray, codes: np.ndarray, erred: np.ndarray) -> list[Cl
         crest = [float(places[centre, 0]), float(places[near, 1].min())]
         clusters.append(Cluster(code, int(shown[centre]), crest, points))
     return clusters
+
+
+def _apart(clusters: list[Cluster]) -> list[Cluster]:
+    """Those whose portraits cover no earlier one."""
+    kept: list[Cluster] = []
+    for one in clusters:
+        if all((np.abs(np.subtract(one.crest, other.crest)) > ROOM).any() for other in kept):
+            kept.append(one)
+    return kept
 
 
 def _confusions(counts: np.ndarray) -> dict[str, Any]:

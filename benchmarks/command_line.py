@@ -1,0 +1,52 @@
+"""The command line's start-up, and what a whole command costs beside decoding its files."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from common import command, duration, image_paths, parser, print_table, race
+
+from spechist import read_image
+from spechist.threads import spread, thread_count
+
+Runner = Callable[[], object]
+
+
+def importing(module: str) -> Runner:
+    return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
+
+
+def decoding(paths: Sequence[Path]) -> Runner:
+    """On as many threads as the command has, and without the cost of starting Python."""
+    return lambda: spread(lambda path: read_image(path).shape, paths, thread_count(None))
+
+
+def compare(job: str, ours: Runner, name: str, baseline: Runner, rounds: int) -> list[str]:
+    seconds = race({job: ours, name: baseline}, rounds)
+    ratio = f"{seconds[job] / seconds[name]:.2f}x"
+    return [job, duration(seconds[job]), name, duration(seconds[name]), ratio]
+
+
+def rows(data: Path, scratch: Path) -> Iterator[list[str]]:
+    paths, labels = image_paths(data / "coil-100")
+    listing, model = scratch / "four views.csv", scratch / "model.spechist"
+    entries = (f"{path.absolute()},{label}" for path, label in zip(paths, labels, strict=True))
+    listing.write_text("\n".join(["path,label", *list(entries)[::18]]))
+    train = command("train", listing, "-o", model)
+    yield compare("`--help`", command("--help"), "`import numpy`", importing("numpy"), 9)
+    yield compare("`train`, 400 files", train, "decoding them", decoding(paths[::18]), 1)
+    one = command("predict", model, paths[1])
+    yield compare("`predict`, one file", one, "`import numba`", importing("numba"), 9)
+    every = command("predict", model, data / "coil-100")
+    yield compare(f"`predict`, {len(paths):,} files", every, "decoding them", decoding(paths), 2)
+
+
+if __name__ == "__main__":
+    data = parser(__doc__).parse_args().data
+    with tempfile.TemporaryDirectory() as folder:
+        header = ["Command, on COIL-100", "Time", "Baseline", "Its time", "Time over baseline"]
+        print_table(header, rows(data, Path(folder)))
