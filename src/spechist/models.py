@@ -81,9 +81,10 @@ def read_model(path: str | os.PathLike[str]) -> Model:
 def encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
     """The value as JSON. Its arrays go into `arrays`, named by their place in the tree."""
     if is_dataclass(value):
-        own = {name: getattr(value, name) for name in _hints(type(value))}
+        kind: Any = type(value)
+        own = {name: getattr(value, name) for name in _hints(kind)}
         own = {name: encode(item, f"{place}.{name}", arrays) for name, item in own.items()}
-        return {"type": type(value).__name__, "fields": own}
+        return {"type": kind.__name__, "fields": own}
     if isinstance(value, tuple | list):
         return [encode(item, f"{place}.{index}", arrays) for index, item in enumerate(value)]
     if isinstance(value, np.ndarray):

@@ -42,7 +42,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str
         with zipfile.ZipFile(path) as archive:
             document = _read_document(path, archive)
             if archive.comment != _seal(archive):
-                raise InputError(f"{path}: the model was altered after it was saved")
+                raise InputError(f"{path}: the model was altered or truncated after it was saved")
             names = [name for name in archive.namelist() if name != DOCUMENT]
             return document, {n.removesuffix(".npy"): _read_array(archive, n) for n in names}
     except InputError:

@@ -102,7 +102,7 @@ def _check_several(images: Any) -> None:
         raise InputError(f"{images}: {advice}")
     if not isinstance(images, Iterable) or isinstance(images, set | dict | bytes):
         raise InputError(f"got {type(images).__name__}: {advice}")
-    shape = getattr(images, "shape", ())
+    shape: tuple[int, ...] = getattr(images, "shape", ())
     if isinstance(images, list) and images and isinstance(images[0], list):
         shape = (len(images), *np.array(images[0], object).shape)
     if len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4)):
@@ -171,7 +171,7 @@ def _as_array(source: Any, name: str) -> tuple[np.ndarray, np.ndarray | None]:
     if not isinstance(source, np.ndarray | list | tuple):
         raise InputError(f"{name}: an image is a path or an array, not {type(source).__name__}")
     if np.ma.isMaskedArray(source):
-        return np.ma.getdata(source), ~np.atleast_3d(np.ma.getmaskarray(source)).any(2)
+        return np.ma.getdata(source), np.all(~np.atleast_3d(np.ma.getmaskarray(source)), axis=2)
     try:
         return np.asarray(source), None
     except ValueError as error:

@@ -49,9 +49,11 @@ class Domain:
     scales: tuple[Scale, ...] = ("unit",)
     #: Whether a colour model has met pictures without colour.
     knows_grey: bool = False
+    #: The sides of squares with the areas of the smallest and the largest training image.
+    sides: tuple[int, int] = (1, 1)
 
     def __post_init__(self) -> None:
-        sized = 1 <= self.bands <= MAX_BANDS and min(self.shape) >= 1
+        sized = 1 <= self.bands <= MAX_BANDS and min(*self.shape, *self.sides) >= 1
         if not (sized and 0 <= self.peak <= 2 * MAX_VALUE and self.scales):
             raise InputError(f"impossible training images: {self}")
 

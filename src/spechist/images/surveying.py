@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -90,7 +91,9 @@ def _domain_of(seen: Sequence[_Seen]) -> Domain:
     """What most of the images are, and those that can be read alongside them."""
     lit = _on_one_scale([one for one in seen if one.peak])
     used = {one.scale for one in lit} or {"unit"}
-    height, width, _ = np.median([one.shape for one in seen], 0).astype(int).tolist()
+    shapes = np.array([one.shape[:2] for one in seen])
+    height, width = np.median(shapes, 0).astype(int).tolist()
+    areas = shapes.prod(1)
     bands = _bands_of(seen)
     # A grey file is vouched for by another, or by a set that has no colour at all.
     knows_grey = any(one.shape[2] == 1 for one in seen) or all(one.colourless for one in seen)
@@ -100,6 +103,7 @@ def _domain_of(seen: Sequence[_Seen]) -> Domain:
         (height, width),
         tuple(scale for scale in SCALES if scale in used),
         bands == 3 and knows_grey,
+        (math.isqrt(areas.min()), math.isqrt(areas.max())),
     )
 
 
