@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from functools import cache, partial
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
@@ -22,14 +20,13 @@ from .grassmann import orthonormal
 from .hierarchy import learn
 from .performance import Performance
 from .problem import Problem
+from .settings import check_settings, dimension, level_sizes, starting_point
 from .solvers import Annealing, Solver, quasi_newton
 
-DEFAULT_COMPONENTS = 10
-ITERATIONS = {"lbfgs": 30, "annealing": 1000}
+ITERATIONS = {"lbfgs": 20, "annealing": 1000}
 #: The automatic epsilon, in standard deviations of the noise.
 MARGIN = 2.0
 _FLOATS = np.float64, np.float32
-_POSITIVE = Interval(Real, 0, None, closed="neither")
 _libraries = cache(ThreadpoolController)
 
 
@@ -61,14 +58,14 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     shrinkage : {"pca", "kmeans"}
         How a level is made from the one above.
     max_iter : int, optional
-        Iterations at each level: by default 30 for "lbfgs" and 1000 for "annealing".
+        Iterations at each level: by default 20 for "lbfgs" and 1000 for "annealing".
     target : float
         The F that ends the search, at whichever level.
     heat, cooling : float
         For "annealing": the first temperature times the manifold's dimension, and the
         temperature's factor at each iteration.
     random_state : int or RandomState, optional
-        For the random start, K-means and annealing. The defaults use none of them.
+        For the random start, K-means and annealing. The defaults use none of these.
     n_jobs : int, optional
         Threads; all cores by default. The result does not depend on it.
 
@@ -92,23 +89,6 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     >>> int(OCA(n_components=1).fit(X, y).components_.argmax())
     3
     """
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_components": [Interval(Integral, 1, None, closed="left"), None],
-        "solver": [StrOptions(set(ITERATIONS))],
-        "init": [StrOptions({"lda", "pca", "random"}), "array-like"],
-        "beta": [_POSITIVE],
-        "epsilon": [_POSITIVE, StrOptions({"auto"})],
-        "levels": [StrOptions({"auto"}), "array-like"],
-        "factors": ["array-like", None],
-        "shrinkage": [StrOptions({"pca", "kmeans"})],
-        "max_iter": [Interval(Integral, 0, None, closed="left"), None],
-        "target": [_POSITIVE],
-        "heat": [_POSITIVE],
-        "cooling": [Interval(Real, 0, 1, closed="right")],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
-    }
 
     def __init__(
         self,
@@ -145,13 +125,17 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
         """Learn the subspace, scoring each row of X against the others, or X_val against X."""
-        self._validate_params()
+        check_settings(self)
         if (X_val is None) != (y_val is None):
             raise InputError("X_val and y_val are given together or not at all")
         training = self._labelled(X, y, reset=True)
         validation = None if X_val is None else self._labelled(X_val, y_val, reset=False)
-        d = self._dimension()
-        sizes, init = self._sizes(d), self._init(d)
+        n = self.n_features_in_
+        d = dimension(self.n_components, n)
+        init = starting_point(self.init, d, n)
+        sizes = level_sizes(self.levels, self.factors, d, n)
+        if sizes is None and not isinstance(init, str):
+            sizes = []  # shrinking would alter the given basis
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         # BLAS rounds by its thread count, and a search amplifies the last digit.
         with _libraries().limit(limits=1, user_api="blas"):
@@ -169,52 +153,29 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         rows, roles, unit = problem.examples
         epsilon = MARGIN * problem.noise if self.epsilon == "auto" else float(self.epsilon) / unit
         objective = Performance(roles, self.beta, epsilon, thread_count(self.n_jobs))
-        annealing = Annealing(problem.random, float(self.heat), float(self.cooling))
-        solver: Solver = annealing if self.solver == "annealing" else quasi_newton
         max_iter = ITERATIONS[self.solver] if self.max_iter is None else self.max_iter
         basis, self.history_ = learn(
-            objective, problem.levels, problem.start(init), solver, max_iter, self.target
+            objective,
+            problem.levels,
+            problem.start(init),
+            self._solver(problem),
+            max_iter,
+            self.target,
         )
         self.components_ = _by_variance(orthonormal(basis.astype(float)), rows)
         self.epsilon_ = epsilon * unit
         self.performance_ = float(self.history_[-1].performance[-1])
         self.n_iter_ = 1 + sum(history.n_iter for history in self.history_)
 
+    def _solver(self, problem: Problem) -> Solver:
+        if self.solver == "annealing":
+            return Annealing(problem.random, float(self.heat), float(self.cooling))
+        return partial(quasi_newton, stiff=problem.stiff)
+
     def _labelled(self, X: Any, y: Any, reset: bool) -> Labelled:
         X, y = validate_data(self, X, y, dtype=_FLOATS, order="C", reset=reset)
         check_classification_targets(y)
         return X, y
-
-    def _dimension(self) -> int:
-        n = self.n_features_in_
-        d = self.n_components or min(DEFAULT_COMPONENTS, n)
-        if d > n:
-            raise InputError(f"n_components={d} is more than X has features (n_features={n})")
-        return d
-
-    def _init(self, d: int) -> str | np.ndarray:
-        if isinstance(self.init, str):
-            return self.init
-        init, shape = check_array(self.init, dtype=float), (d, self.n_features_in_)
-        if init.shape != shape:
-            raise InputError(f"init has the shape {init.shape}, and should have {shape}")
-        return init
-
-    def _sizes(self, d: int) -> list[int] | None:
-        """The sizes of the levels below level 0, or None where they are left to the data."""
-        n, automatic = self.n_features_in_, isinstance(self.levels, str)
-        if self.factors is None and automatic:
-            return None if isinstance(self.init, str) else []
-        if self.factors is not None and not automatic:
-            raise InputError("give levels or factors, not both")
-        given = np.ravel(self.levels if self.factors is None else self.factors).astype(float)
-        sizes = given if self.factors is None else np.ceil(n / np.maximum(given, 1))
-        if not ((np.diff([n, *sizes, d - 1]) < 0).all() and (sizes % 1 == 0).all()):
-            raise InputError(
-                f"the levels' sizes must be whole and fall from below the {n} features to no "
-                f"less than the {d} components, but are {', '.join(f'{s:g}' for s in sizes)}"
-            )
-        return sizes.astype(int).tolist()
 
     @property
     def _n_features_out(self) -> int:

@@ -96,7 +96,7 @@ def learn(
         histories.append(History(number, len(basis), trace[0], trace[1], trace[2], stop))
         settled = reached or level.lossless
         if level.shrinkage is not None:
-            basis = level.shrinkage.T @ basis
+            basis = (level.shrinkage.T @ basis).astype(level.rows.dtype)
     return basis, histories
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from .hierarchy import Level
 
 MAX_ROUNDS = 4
-CENTRES_AT_ONCE = 64
+CENTRES_AT_ONCE = 256
 
 
 def kmeans_levels(

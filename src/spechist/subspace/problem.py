@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import InputError
 from .discriminant import Discriminant
 from .examples import Examples
 from .grassmann import orthonormal
@@ -18,6 +17,8 @@ from .principal import Principal, principal_components, principal_levels
 
 #: Automatic K-means levels shrink by this factor, and keep this many pixels for each component.
 FACTOR, ROOM = 4, 3
+#: The variance past which steps are damped, over that of the noise.
+STIFFNESS = 30
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class Problem:
     def noise(self) -> float:
         """The standard deviation under which a direction is not to be trusted."""
         return self.discriminant.ridge**0.5
+
+    @property
+    def stiff(self) -> float:
+        """The variance past which steps are damped. It takes principal axes to single it out."""
+        principal = self.shrinkage == "pca" and len(self.levels) > 1
+        return STIFFNESS * self.discriminant.ridge if principal else np.inf
 
     @cached_property
     def levels(self) -> list[Level]:
@@ -75,8 +82,6 @@ class Problem:
         return sizes[1:]
 
     def _shrink(self, columns: np.ndarray) -> np.ndarray:
-        if np.linalg.matrix_rank(columns) < self.n_components:
-            raise InputError("the rows of init are not linearly independent")
         for level in self.levels[1:]:
             columns = level.shrinkage @ columns
         return columns

@@ -15,6 +15,8 @@ from .performance import Objective, Score
 
 #: The length of a step, in radians, while nothing is known of the curvature.
 FIRST_STEP = 0.1
+#: A gradient shorter than this is rounding error.
+FLAT = 1e-9
 MEMORY = 8
 BACKTRACKS = 6
 
@@ -50,47 +52,52 @@ class Secant(NamedTuple):
     curvature: float  # their inner product
 
 
-def quasi_newton(here: Position) -> Iterator[Position]:
-    """Limited-memory BFGS on the manifold. It ends where no step along the gradient gains."""
+def quasi_newton(here: Position, stiff: float = np.inf) -> Iterator[Position]:
+    """Limited-memory BFGS on the manifold. It ends where no step along the gradient gains.
+
+    Steps are damped along features whose variance passes ``stiff``, such as the lighting of a
+    face. F bends so sharply there that it would otherwise keep every step short.
+    """
+    variances = np.einsum("ij,ij->j", here.rows, here.rows) / len(here.rows)
+    damping = 1 / (1 + variances[:, None] / stiff)
     secants: deque[Secant] = deque(maxlen=MEMORY)
-    while here.gradient.any():
-        there = _backtrack(here, tangent(here.basis, _newton_step(here.gradient, secants)))
+    while np.linalg.norm(here.gradient) > FLAT:
+        direction = _newton_step(here.gradient, secants, damping)
+        there = _backtrack(here, tangent(here.basis, direction))
         if there is None:
             if not secants:
                 return
             secants.clear()  # F has a crease wherever a neighbour changes
             continue
         step, change = there.basis - here.basis, here.gradient - there.gradient
-        if (curvature := float(np.vdot(step, change))) > 0:
+        if (curvature := float(np.vdot(step, change))) > FLAT**2:
             secants.append(Secant(step, change, curvature))
         yield (here := there)
 
 
-def _newton_step(gradient: np.ndarray, secants: deque[Secant]) -> np.ndarray:
+def _newton_step(gradient: np.ndarray, secants: deque[Secant], damping: np.ndarray) -> np.ndarray:
     """The gradient times the inverse Hessian that the secants imply (the two-loop recursion)."""
     if not secants:
-        return FIRST_STEP / _length(gradient) * gradient
+        damped = damping * gradient
+        return FIRST_STEP / float(np.linalg.norm(damped)) * damped
     result, weights = gradient.copy(), []
     for step, change, curvature in reversed(secants):
         weights.append(np.vdot(step, result) / curvature)
         result -= weights[-1] * change
-    result *= secants[-1].curvature / _length(secants[-1].change) ** 2
+    _, change, curvature = secants[-1]
+    result *= damping * (curvature / float(np.vdot(change, damping * change)))
     for step, change, curvature in secants:
         result += (weights.pop() - np.vdot(change, result) / curvature) * step
     return result
 
 
 def _backtrack(here: Position, step: np.ndarray) -> Position | None:
-    step = step / max(1, _length(step))
+    step = step / max(1, float(np.linalg.norm(step)))
     for attempt in range(BACKTRACKS):
         there = here.at(retraction(here.basis, 0.3**attempt * step))
         if there.score.value > here.score.value:
             return there
     return None
-
-
-def _length(vector: np.ndarray) -> float:
-    return float(np.linalg.norm(vector.astype(float)))  # a faint gradient's square underflows
 
 
 @dataclass(frozen=True)
