@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
@@ -24,16 +26,31 @@ def write_image(path: str | os.PathLike[str], pixels: np.ndarray) -> None:
 
     A format that cannot hold the array's type gets the nearest that it can, with white at 1.
     """
+    write_strips(path, len(pixels), [pixels])
+
+
+def write_strips(path: str | os.PathLike[str], height: int, strips: Iterable[np.ndarray]) -> None:
+    """`write_image` for an image that comes a few rows at a time, from the top."""
     import OpenImageIO as oiio
 
     check_format(path)
-    pixels = np.ascontiguousarray(np.atleast_3d(pixels))
-    height, width, channels = pixels.shape
-    kind = "float" if pixels.dtype.kind == "f" else pixels.dtype.name
-    spec = oiio.ImageSpec(width, height, channels, kind)
+    rest = (np.ascontiguousarray(np.atleast_3d(strip)) for strip in strips)
+    first, top = next(rest), 0
+    kind = "float" if first.dtype.kind == "f" else first.dtype.name
+    spec = oiio.ImageSpec(first.shape[1], height, first.shape[2], kind)
     spec.attribute("oiio:UnassociatedAlpha", 1)
+
+    def check(succeeded: bool) -> None:
+        if not succeeded:
+            raise InputError(f"{path}: cannot be written: {' '.join(file.geterror().split())}")
+
     with replacing(path) as temporary:
         file = oiio.ImageOutput.create(os.fspath(temporary))
-        written = file.open(os.fspath(temporary), spec) and file.write_image(pixels)
-        if not (file.close() and written):
-            raise InputError(f"{path}: cannot be written: {' '.join(file.geterror().split())}")
+        check(file.open(os.fspath(temporary), spec))
+        try:
+            for strip in chain([first], rest):
+                check(file.write_scanlines(top, top + len(strip), 0, strip))
+                top += len(strip)
+        finally:
+            closed = file.close()
+        check(closed)

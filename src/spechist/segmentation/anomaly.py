@@ -13,7 +13,7 @@ from .discriminant import shrunk
 from .windows import WINDOW, pool
 
 #: Distances are averaged this many cells to each side, so one class must explain all of a spot.
-SPOT = 3
+SPOT = 2
 
 
 class Familiar(NamedTuple):
@@ -51,6 +51,7 @@ class AnomalyMeter:
     def measure(self, cells: np.ndarray) -> np.ndarray:
         windows = pool(cells, WINDOW)
         distances = np.array([one.distances(windows) for one in self.familiar])
+        distances /= np.outer(*map(_noisiness, cells.shape[1:]))
         return np.maximum(pool(distances, SPOT).min(0, keepdims=True), 0)
 
     def amend(self, block: Block, evidence: np.ndarray) -> np.ndarray:
@@ -62,3 +63,10 @@ class AnomalyMeter:
     def pixels(self, block: Block, scores: np.ndarray, opaque: np.ndarray | None) -> np.ndarray:
         values = enlarge(scores[0])[: block.shape[0], : block.shape[1]]
         return values if opaque is None else values * opaque
+
+
+def _noisiness(size: int) -> np.ndarray:
+    """How much more each window along an axis scatters, for holding its mirrored cells twice."""
+    weights = pool(np.eye(size)[:, None], WINDOW)[:, 0]
+    norms = np.linalg.norm(weights, axis=0)
+    return norms / norms.min()

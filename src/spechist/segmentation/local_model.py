@@ -80,6 +80,10 @@ class LocalModel:
             )
         )
 
+    def labeller(self, values: np.ndarray, *, blanks: bool) -> Labeller:
+        """The rule that gives each pixel its class's entry in ``values``."""
+        return Labeller(self.discriminant, MEDIUM, values, blanks)
+
     def sweep(self, canvas: Canvas, rule: Rule) -> Sweep:
         """A rule over an image that is of the training images' kind."""
         canvas.check(self.domain)
@@ -93,8 +97,7 @@ def label_pixels(
     """Each pixel's class number, or its entry in ``classes``. Lazy for a Dask or Zarr array."""
     if classes is None:
         classes = np.arange(model.n_classes, dtype=np.min_scalar_type(model.n_classes))
-    rule = Labeller(model.discriminant, MEDIUM, classes, blanks=False)
-    return model.sweep(Canvas.of(image), rule).result(workers)
+    return model.sweep(Canvas.of(image), model.labeller(classes, blanks=False)).result(workers)
 
 
 def anomaly_map(model: LocalModel, image: Any, workers: Workers) -> Any:

@@ -19,7 +19,8 @@ class Scribbles(NamedTuple):
     marks: dict[Block, np.ndarray]  # uint8: a pixel's class number from 1, or 0
     values: np.ndarray  # each class's label in the result
     colours: np.ndarray | None  # classes x 3, uint8, if they were strokes
-    name: str
+    names: list[str]
+    source: str
 
 
 class _Painted(NamedTuple):
@@ -49,9 +50,10 @@ def read_scribbles(source: Any, image: Canvas) -> Scribbles:
     marks = {block: _renumbered(painted.pop(block), keys) for block in list(painted)}
     marks = {block: own for block, own in marks.items() if own.any()}
     if not strokes:
-        return Scribbles(marks, keys, None, layer.name)
+        return Scribbles(marks, keys, None, [str(int(key)) for key in keys], layer.name)
     colours = (keys[:, None] >> np.array([16, 8, 0])).astype(np.uint8)
-    return Scribbles(marks, np.arange(1, len(keys) + 1, dtype=np.uint8), colours, layer.name)
+    values = np.arange(1, len(keys) + 1, dtype=np.uint8)
+    return Scribbles(marks, values, colours, [f"#{key:06x}" for key in keys], layer.name)
 
 
 def _find_labels(layer: Canvas) -> dict[Block, _Painted]:
@@ -61,7 +63,9 @@ def _find_labels(layer: Canvas) -> dict[Block, _Painted]:
         if not labels.any():
             continue
         own = painted[block] = _numbered(labels, labels != 0)
-        if (odd := ~((own.keys > 0) & (np.trunc(own.keys + 0.0) == own.keys))).any():
+        if (
+            odd := ~((own.keys > 0) & np.isfinite(own.keys) & (own.keys == own.keys.round()))
+        ).any():
             raise InputError(
                 f"{layer.name}: labels are positive whole numbers, and 0 for none; "
                 f"found {own.keys[odd][0]}"

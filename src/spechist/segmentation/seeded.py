@@ -114,6 +114,6 @@ def _spots(canvas: Canvas, scribbles: Scribbles, homes: list[list[Block]]) -> li
 
 
 def _check_seen(scribbles: Scribbles, examples: Examples) -> None:
-    unseen = np.delete(scribbles.values, [code for code, _ in examples])
+    unseen = np.delete(scribbles.names, [code for code, _ in examples])
     if len(unseen):
-        raise InputError(f"{scribbles.name}: label {unseen[0]} lies on transparent pixels only")
+        raise InputError(f"{scribbles.source}: class {unseen[0]} lies on transparent pixels only")

@@ -1,0 +1,42 @@
+"""Images with known regions, made from the shipped photographs."""
+
+from functools import cache
+
+import numpy as np
+
+from spechist import photographs, read_image
+from spechist.images import Collection, Workers, survey
+from spechist.segmentation import learn_local
+
+NAMES = ("brick", "grass", "gravel")
+ONE = Workers(1)
+
+
+@cache
+def photograph(name):
+    return read_image(photographs.folder() / name / f"{name}.png")
+
+
+def learn(images, codes=None, masks=None, **options):
+    collection = Collection.of(images, masks)
+    codes = np.arange(len(images)) if codes is None else np.array(codes)
+    return learn_local(collection, codes, survey(collection, ONE), ONE, **options)
+
+
+@cache
+def model():
+    """Of the upper halves; mosaics are made of the lower ones."""
+    return learn([photograph(name)[:256] for name in NAMES])
+
+
+def mosaic(height=250, width=390):
+    """Three upright bands with wavy borders, their labels from 1, and a stroke in each."""
+    y, x = np.indices((height, width))
+    truth = np.clip((x + 12 * np.sin(y / 20)) * 3 // width, 0, 2).astype(np.uint8)
+    layers = [np.pad(photograph(n)[256:], [(0, height), (0, width)], "symmetric") for n in NAMES]
+    image = np.choose(truth, [layer[:height, :width] for layer in layers])
+    scribbles = np.zeros_like(truth)
+    for code in range(3):
+        middle = (2 * code + 1) * width // 6
+        scribbles[40:200, middle - 4 : middle + 4] = code + 1
+    return image, truth + 1, scribbles
