@@ -30,6 +30,7 @@ class Pool:
     units: np.ndarray  # equal for images that no split may part
     held_out: np.ndarray  # True for the images of a test set that the user gave
     caveats: list[str]
+    tiled: bool = False
 
 
 class _Item(NamedTuple):
@@ -68,7 +69,7 @@ def gather(
         raise InputError(" ".join([f"accuracy needs two classes, and there is {found}.", *caveats]))
     held_out = np.array([one.held_out for one in items])
     units = units_of([one.unit for one in items])
-    return Pool(_collection(items), classes, codes, units, held_out, caveats)
+    return Pool(_collection(items), classes, codes, units, held_out, caveats, bool(patch))
 
 
 def _collection(items: list[_Item]) -> Collection:
@@ -136,7 +137,7 @@ def _corners(side: int, pictures: list[Picture], threads: int) -> list[np.ndarra
         visible = np.ones((rows, columns), bool)
         if mask is not None:
             squares = mask[: rows * side, : columns * side].reshape(rows, side, columns, side)
-            visible = squares.any((1, 3))
+            visible &= squares.any((1, 3))
         corners.append(np.argwhere(visible) * side)
     return corners
 

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..files.folders import some
 from ..images import Workers
 from ..methods import train_model
-from ..prediction import predict
+from ..prediction import Model, predict
 from .pool import Pool
 from .scores import Answers, Evaluation
 from .splits import Split, at_most, random_split
@@ -46,7 +46,8 @@ def evaluate(
     **options: Any,
 ) -> Evaluation:
     """Each trial learns everything, bin edges included, from its training images alone."""
-    answers, models = [], []
+    answers: list[Answers] = []
+    models: list[Model] = []
     for trial, (train, test) in enumerate(splits):
         labels = pool.classes[pool.codes[train]]
         model = train_model(method, pool.images.subset(train), labels, workers, **options)
@@ -63,10 +64,12 @@ def _protocol(pool: Pool, splits: list[Split]) -> str:
     kind = "trial" if pool.held_out.any() else "random split"
     trials = f"One {kind}," if len(splits) == 1 else f"{len(splits)} {kind}s, each"
     tested = f"a separate set of {test}" if pool.held_out.any() else f"{test} others"
-    sentence = f"{trials} trained on {train} images of {len(pool.classes):,} classes"
+    noun = "tiles" if pool.tiled else "images"
+    sentence = f"{trials} trained on {train} {noun} of {len(pool.classes):,} classes"
     sentence += f" and tested on {tested}."
     if not pool.held_out.any() and len(np.unique(pool.units)) < len(pool.units):
-        sentence += " Images of one group, and tiles of one image, stayed on one side."
+        tiles = " Tiles were split by image in classes that have several."
+        sentence += tiles if pool.tiled else " Each group stayed on one side."
     return sentence
 
 
