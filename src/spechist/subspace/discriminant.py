@@ -11,6 +11,8 @@ from .principal import Principal
 
 #: The candidate ridges, as shares of the total variance.
 RIDGES = np.logspace(-12, 0, 97)
+#: An axis with this many times the variance of the last component would drown the others.
+DROWNING = 100
 
 
 class Discriminant(NamedTuple):
@@ -28,8 +30,14 @@ class Discriminant(NamedTuple):
         between = indicators @ principal.coordinates
         return cls(principal.variances, between, _ridge(principal.variances, between, n))
 
-    def directions(self, n_components: int, size: int) -> np.ndarray:
-        """Size x at most ``n_components``: the discriminants of the leading components."""
+    def start(self, n_components: int, size: int) -> np.ndarray:
+        """Size x ``n_components``, within the leading axes: the discriminants, then axes."""
+        directions = self._directions(n_components, size)
+        missing, leading = n_components - directions.shape[1], self.variances[:n_components]
+        skipped = min(int(np.sum(leading > DROWNING * leading[-1:])), size - missing)
+        return np.hstack([directions, np.eye(size, missing, -skipped)])
+
+    def _directions(self, n_components: int, size: int) -> np.ndarray:
         whitening = (self.variances[:size] + self.ridge) ** -0.5
         whitened = self.between[:, :size] * whitening
         count = min(n_components, len(whitened) - 1, size)

@@ -17,7 +17,7 @@ from .hierarchy import Level
 LARGEST_EXACT = 2048
 #: How many leading components stand in for the span past that.
 LEADING = 512
-#: Float32 will do if it resolves this many components, or half of all.
+#: Float32 will do if it resolves this many components, or all that there are.
 RESOLVED = 128
 
 
@@ -55,7 +55,7 @@ def _eigenpairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Those of ``matrix @ matrix.T`` that stand above rounding error, largest first."""
     values, vectors = linalg.eigh(matrix @ matrix.T, driver="evd", check_finite=False)
     floor = values[-1] * (1e-6 if matrix.dtype == np.float32 else 1e-13)
-    if matrix.dtype == np.float32 and values[-min(RESOLVED, (len(values) + 1) // 2)] < floor:
+    if matrix.dtype == np.float32 and values[-min(RESOLVED, len(values))] < floor:
         return _eigenpairs(matrix.astype(float))  # a few huge features drown the others
     kept = np.flatnonzero(values > floor)[::-1]
     return values[kept].astype(float), vectors[:, kept]

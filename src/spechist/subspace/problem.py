@@ -92,10 +92,11 @@ class Problem:
         pooled = self.shrinkage == "kmeans" and not flat
         principal = principal_components(lowest, self.n_components) if pooled else self.principal
         size = min(len(principal.variances), lowest.shape[1])
-        columns = np.eye(size, min(size, self.n_components))
-        if init == "lda":
+        if init == "pca":
+            columns = np.eye(size, min(size, self.n_components))
+        else:
             classes = self.examples.roles.classes
             discriminant = Discriminant.of(principal, classes) if pooled else self.discriminant
-            columns = np.hstack([discriminant.directions(self.n_components, size), columns])
-        columns = columns[:, : min(size, self.n_components)].astype(np.float32)
+            columns = discriminant.start(min(size, self.n_components), size)
+        columns = columns.astype(np.float32)
         return principal.axes.T @ columns if flat or pooled else columns

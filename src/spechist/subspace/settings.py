@@ -22,7 +22,7 @@ def _one_of(*words: str) -> Rule:
 
 def _whole(least: int) -> Rule:
     return (
-        lambda value: isinstance(value, Integral) and value >= least,
+        lambda value: isinstance(value, Integral) and int(value) >= least,
         f"a whole number >= {least}",
     )
 
