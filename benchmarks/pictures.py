@@ -21,7 +21,7 @@ def overlay(folder: Path) -> None:
     regions = np.digitize(wavy, [140, 370])
     regions[np.hypot(y - 128, x - 300) < 82] = 3
     layers = []
-    for name in ("brick", "grass", "gravel", "tissue"):
+    for name in ("brick", "grass", "gravel", "galaxies"):
         photograph = read_image(photographs.folder() / name / f"{name}.png")
         (folder / "train" / name).mkdir(parents=True)
         write_image(folder / "train" / name / "top.png", photograph[:256])

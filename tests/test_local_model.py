@@ -76,11 +76,11 @@ def test_the_model_stays_small(n_classes):
     [
         [np.zeros((9, 9)), np.zeros((9, 9))],
         [np.zeros((1, 1)), np.ones((1, 300))],
-        [NOISE[:5].T * 1e9, NOISE[5:10].T],
+        [NOISE[:40].T * 1e9],
     ],
 )
 def test_odd_images_give_finite_maps(images):
-    local = learn(images, [0, 0]) if images[0].ndim == 2 else learn(images[:1])
+    local = learn(images)
     assert np.isfinite(anomaly_map(local, images[0], ONE)).all()
     assert label_pixels(local, images[0], ONE).shape == images[0].shape[:2]
 

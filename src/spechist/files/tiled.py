@@ -14,7 +14,7 @@ from .reading import _check_single, _damaged, check_size, interpret, opened
 MAX_TILED_PIXELS = 1 << 34
 #: Smaller files are read whole.
 LEAST_PIXELS = 1 << 22
-#: Tiles are decoded in sheets of at least this side, and this many bytes of sheets are kept.
+#: Tiles are decoded in sheets of at least this side, and up to this many bytes are kept.
 SHEET_SIDE, KEPT_BYTES = 512, 160 << 20
 
 
@@ -43,7 +43,8 @@ class TiledFile:
         self.path, self.sheet = path, [side * -(-SHEET_SIDE // side) for side in sides]
         check_size(f"a tile of {path}", self.sheet[0], self.sheet[1], spec.nchannels)
         sheet_bytes = self.sheet[0] * self.sheet[1] * spec.pixel_bytes()
-        self._sheet = lru_cache(max(4, KEPT_BYTES // sheet_bytes))(self._decode)
+        three_rows = 3 * (spec.width // self.sheet[1] + 2)  # as many as a sweep comes back to
+        self._sheet = lru_cache(min(three_rows, KEPT_BYTES // sheet_bytes + 1))(self._decode)
         self.shape = spec.height, spec.width, self._sheet(0, 0).shape[2]
 
     def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:

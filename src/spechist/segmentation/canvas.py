@@ -66,12 +66,12 @@ class Canvas:
 
     @staticmethod
     def of(image: Any, name: str = "the image") -> Canvas:
-        """A path, or a NumPy, Dask or Zarr array. Tiled files and chunked arrays are not read."""
+        """A path, or a NumPy, Dask or Zarr array. Arrays and tiled files are not read yet."""
         if isinstance(image, str | os.PathLike):
             name = os.fspath(image)
             if tiled := open_tiled(image):
                 return Canvas(tiled, name)
-        if _is_chunked(image):
+        if isinstance(image, np.ndarray) or _is_chunked(image):
             corner = [min(side, BLOCK) for side in image.shape[:2]] + list(image.shape[2:])
             _picture(np.broadcast_to(np.zeros((), image.dtype), corner), name)  # is it an image?
             return Canvas(image, name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +60,7 @@ def extend_local(
     """Add images, of old classes or new. ``renumbering[old_code]`` is an old class's new code."""
     renumbering = np.asarray(renumbering, int)
     n_classes = int(max(codes.max(), renumbering.max())) + 1
+    surveyed = replace(surveyed, domain=model.domain)
     patches, owners = sample_patches(images, codes, surveyed, workers, n_classes)
     own = zip(renumbering[model.own_codes].tolist(), model.own_factors, strict=True)
     old = Knowledge(
@@ -69,7 +71,7 @@ def extend_local(
         {code: from_factor(factor) for code, factor in own},
     )
     windows = _windows(model.histograms, patches, workers.threads)
-    return _model(_added(old, windows, owners), model.histograms, surveyed.domain)
+    return _model(_added(old, windows, owners), model.histograms, model.domain)
 
 
 def _windows(histograms: LocalHistograms, patches: list[Batch], threads: int) -> list[np.ndarray]:

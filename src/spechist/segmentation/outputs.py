@@ -11,10 +11,12 @@ import numpy as np
 from ..errors import InputError
 from ..files.writing import write_image, write_strips
 from ..images import Workers
-from .overlay import FAMILIAR, STRANGE, Preview
+from .overlay import Preview
 from .sweep import Sweep
 
 TIFF = (".tif", ".tiff")
+#: The shares of an anomaly map above these values are reported.
+LEVELS = (1.5, 2.0, 3.0)
 
 
 class Legend(NamedTuple):
@@ -67,7 +69,7 @@ def write_labels(
 def write_anomalies(sweep: Sweep, path: Path, overlay: Path, workers: Workers) -> Anomalies:
     """Write an anomaly map and its overlay."""
     check_exact(path, deep=True)
-    preview, levels = Preview(sweep.canvas), (0, FAMILIAR, 2.0, STRANGE)
+    preview, levels = Preview(sweep.canvas), (0, *LEVELS)
     peaks, counts = [], np.zeros(len(levels), int)
 
     def strips() -> Iterator[np.ndarray]:
@@ -80,4 +82,4 @@ def write_anomalies(sweep: Sweep, path: Path, overlay: Path, workers: Workers) -
     write_strips(path, sweep.canvas.shape[0], strips())
     write_image(overlay, preview.anomalies())
     shares = (counts[1:] / max(counts[0], 1)).tolist()
-    return Anomalies(*max(peaks), dict(zip(levels[1:], shares, strict=True)))
+    return Anomalies(*max(peaks), dict(zip(LEVELS, shares, strict=True)))

@@ -16,8 +16,8 @@ LEGEND_WIDTH, DPI = 230, 100
 #: The legend names this many classes, the largest, in this many characters.
 LEGEND_CLASSES, NAME_LENGTH = 11, 16
 OPACITY = 0.35
-#: Anomalies fade in from the first value, and are fully coloured at the second.
-FAMILIAR, STRANGE = 1.5, 3.0
+#: Anomalies are coloured from this value on, or lower if they stand out from the rest of the map.
+STRANGE = 1.5
 
 
 class Preview:
@@ -39,14 +39,14 @@ class Preview:
         """RGB bytes, for a result that numbers the classes from 1. ``colours`` are bytes too."""
         from matplotlib.patches import Patch
 
-        palette = _palette(len(names)) if colours is None else colours / 255
+        palette = _palette(len(names)) if colours is None else colours
         numbers, background = self._layers()
         opacity = np.where(_on_border(numbers), 1, OPACITY) * (numbers > 0)
-        figure = _figure(background, np.vstack([[0, 0, 0], palette])[numbers], opacity)
+        figure = _figure(background, np.insert(palette, 0, 0, 0)[numbers], opacity)
         shown = [i for i in np.argsort(-shares, kind="stable")[:LEGEND_CLASSES] if shares[i]]
         legend = figure.legend(
-            [Patch(facecolor=palette[i], edgecolor="0.3") for i in shown],
-            [f"{_short(names[i])}  {shares[i]:.1%}" for i in shown],
+            [Patch(facecolor=palette[i] / 255, edgecolor="0.3") for i in shown],
+            [f"{_short(names[i])} ({shares[i]:.1%})" for i in shown],
             loc="upper left",
             bbox_to_anchor=(_legend_left(figure), 1),
             frameon=False,
@@ -60,25 +60,29 @@ class Preview:
         from matplotlib import cm, colors
 
         values, background = self._layers()
-        scale = cm.ScalarMappable(colors.Normalize(FAMILIAR, STRANGE), "autumn_r")
-        opacity = 2 * OPACITY * np.clip((values - FAMILIAR) / (STRANGE - FAMILIAR), 0, 1)
-        figure = _figure(background, scale.to_rgba(values)[..., :3], opacity)
+        lower, upper = np.percentile(values, [25, 75])
+        least = np.clip(upper + 2.5 * (upper - lower), 1, STRANGE)
+        most = np.clip(values.max(), least + 0.3, 2 * STRANGE)
+        scale = cm.ScalarMappable(colors.Normalize(least, most), "autumn_r")
+        opacity = 2 * OPACITY * np.clip(3 * (values - least) / (most - least), 0, 1)
+        figure = _figure(background, scale.to_rgba(values, bytes=True)[..., :3], opacity)
         left = _legend_left(figure)
         bar = figure.add_axes((left + 0.1 * (1 - left), 0.1, 0.1 * (1 - left), 0.8))
         figure.colorbar(scale, bar, extend="max", label="anomaly (1 is typical)")
         return _drawn(figure)
 
     def _layers(self) -> tuple[np.ndarray, np.ndarray]:
-        """The result, and the image as RGB from 0 to 1."""
+        """The result, and the image stretched to run from 0 to 255."""
         rows = [
             np.ma.hstack([self._sample(self.canvas.read(one), one.top, one.left) for one in row])
             for row in self.canvas.grid
         ]
         pixels = np.ma.vstack(rows).astype(np.float32)
         pixels = pixels if pixels.shape[2] == 3 else pixels.mean(2, keepdims=True)
-        stretched = (pixels - pixels.min()) / (pixels.max() - pixels.min() or 1)
+        low, high = np.ma.filled(pixels.min(), 0), np.ma.filled(pixels.max(), 0)
+        stretched = (pixels - low) * np.float32(255 / (high - low or 1))
         zoom = -(-LEAST_SIDE // max(pixels.shape[:2]))
-        layers = np.vstack(self._strips), np.ma.filled(stretched, 1)
+        layers = np.vstack(self._strips), np.ma.filled(stretched, 255).astype(np.uint8)
         result, background = (layer.repeat(zoom, 0).repeat(zoom, 1) for layer in layers)
         return result, background
 
@@ -90,8 +94,8 @@ def _palette(count: int) -> np.ndarray:
     from matplotlib import colormaps
 
     if count <= 10:  # grey comes last, since it does not show on a grey image
-        return colormaps["tab10"]([0, 1, 2, 3, 4, 8, 9, 6, 5, 7][:count])[:, :3]
-    return colormaps["hsv"](np.arange(count) * 0.382 % 1)[:, :3]  # turns by the golden angle
+        return colormaps["tab10"]([0, 1, 2, 3, 4, 8, 9, 6, 5, 7][:count], bytes=True)[:, :3]
+    return colormaps["hsv"](np.arange(count) * 0.382 % 1, bytes=True)[:, :3]  # the golden angle
 
 
 def _on_border(numbers: np.ndarray) -> np.ndarray:
@@ -110,8 +114,8 @@ def _figure(background: np.ndarray, tint: np.ndarray, opacity: np.ndarray) -> An
 
     height, width = max(len(tint), LEAST_SIDE), tint.shape[1] + LEGEND_WIDTH
     figure = Figure((width / DPI, height / DPI), DPI)
-    blend = background + opacity[..., None] * (tint - background)
-    figure.figimage(np.rint(255 * blend).astype(np.uint8), yo=height - len(tint))
+    blend = background + opacity[..., None].astype(np.float32) * (tint - background.astype("i2"))
+    figure.figimage(blend.astype(np.uint8), yo=height - len(tint))
     return figure
 
 

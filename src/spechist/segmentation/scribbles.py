@@ -84,10 +84,10 @@ def _find_strokes(layer: Canvas) -> dict[Block, _Painted]:
         elif np.ma.isMaskedArray(piece):
             where = ~np.ma.getmaskarray(piece)[..., 0]
         else:
-            where = colours.any(2)
+            where = colours.max(2) > 0
         if where.any():
             painted[block] = _numbered(colours @ np.array([1 << 16, 1 << 8, 1], np.int32), where)
-            n_painted += np.count_nonzero(where)
+            n_painted += int(np.count_nonzero(where))
     if n_painted == np.prod(layer.shape):
         raise InputError(f"{layer.name}: every pixel has a colour; draw on a transparent layer")
     return painted
@@ -108,7 +108,7 @@ def _numbered(keys: np.ndarray, where: np.ndarray) -> _Painted:
 
 
 def _keys(painted: dict[Block, _Painted]) -> np.ndarray:
-    return np.unique(np.concatenate([own.keys for own in painted.values()] or [[]]))
+    return np.unique(np.concatenate([own.keys for own in painted.values()] or [np.empty(0)]))
 
 
 def _solid_colours(painted: dict[Block, _Painted]) -> np.ndarray:

@@ -20,7 +20,7 @@ from .canvas import HALO, Block, Canvas, to_batch, touching
 from .windows import CELL, WINDOW, LocalHistograms, coverage, pool
 
 #: Each thread holds about 100 MB of responses and counts.
-MAX_THREADS = 12
+MAX_THREADS = 8
 
 
 class Rule(Protocol):

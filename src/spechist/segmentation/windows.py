@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -30,6 +31,10 @@ GABOR_SCALES = (2.5, 4, 8)
 #: Of the edges of twelve bins, those near the 2nd, 25th, 50th, 75th and 98th percentiles.
 KNOTS = [0, 3, 5, 7, 10]
 RAMPS = len(KNOTS) - 1
+#: The outer knots then move out by this share of their distance, so that extremes still count.
+TAIL = 0.25
+#: More bands than this are averaged with their neighbours.
+MAX_TINTS = 16
 #: Knots come from about this many responses of each filter.
 SAMPLE_VALUES = 1 << 13
 
@@ -48,7 +53,7 @@ class LocalHistograms:
 
     def __post_init__(self) -> None:
         channels = _N_ROUND + math.prod(_ORIENTED) * len(_parts(self.rotation_invariant))
-        expected = channels + self.bands * (self.bands > 1), RAMPS + 1
+        expected = channels + min(self.bands, MAX_TINTS) * (self.bands > 1), RAMPS + 1
         if self.knots.shape != expected or self.knots.dtype != np.float32:
             raise InputError(f"local knots of shape {self.knots.shape} do not fit {expected}")
         if not (np.isfinite(self.knots).all() and (np.diff(self.knots) > 0).all()):
@@ -87,6 +92,7 @@ def learn_histograms(
     bank = _bank(rotation_invariant)
     samples = np.hstack([own for batch in batches for own in _draw(batch, bank, count, threads)])
     edges = learn_edges(samples, KNOTS[-1] + 2, peak)[:, KNOTS]
+    edges[:, [0, -1]] += TAIL * np.ptp(edges, axis=1)[:, None] * [-1, 1]
     if rotation_invariant:
         oriented = edges[_N_ROUND : len(bank.kernels)].reshape(*_ORIENTED, -1)
         oriented[:] = oriented.mean(1, keepdims=True)
@@ -114,11 +120,13 @@ def pool(cells: np.ndarray, reach: int) -> np.ndarray:
 def coverage(masks: np.ndarray) -> np.ndarray:
     """The share of each cell's pixels that are true, over the last two axes."""
     padded = _whole_cells(masks, "edge").astype(np.uint8)
-    lines = sum(padded[..., y::CELL, :] for y in range(CELL))
-    return sum(lines[..., x::CELL] for x in range(CELL)) / np.float32(CELL * CELL)
+    lines = np.add.reduce([padded[..., y::CELL, :] for y in range(CELL)], dtype=np.uint8)
+    return np.add.reduce([lines[..., x::CELL] for x in range(CELL)], dtype=np.uint8) / np.float32(
+        CELL * CELL
+    )
 
 
-def _parts(rotation_invariant: bool) -> tuple[str, ...]:
+def _parts(rotation_invariant: bool) -> tuple[Literal["cos", "sin"], ...]:
     """A sine filter changes sign on half a turn."""
     return ("cos",) if rotation_invariant else ("cos", "sin")
 
@@ -137,9 +145,10 @@ def _bank(rotation_invariant: bool) -> Bank:
 
 def _tints(pixels: np.ndarray) -> np.ndarray:
     """Each band's difference from grey, with columns padded as the engine's planes are."""
-    width = pixels.shape[3]
-    tints = np.zeros((*pixels.shape[:3], padded_width(width)), np.float32)
-    np.subtract(pixels, luminance(pixels)[:, None], out=tints[..., :width])
+    (count, bands, height, width), grey = pixels.shape, luminance(pixels)
+    tints = np.zeros((count, min(bands, MAX_TINTS), height, padded_width(width)), np.float32)
+    for index, group in enumerate(np.array_split(pixels, tints.shape[1], axis=1)):
+        tints[:, index, :, :width] = group.mean(1) - grey
     return tints
 
 
@@ -162,7 +171,7 @@ def _count(planes: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return counts
 
 
-def _whole_cells(array: np.ndarray, mode: str) -> np.ndarray:
+def _whole_cells(array: np.ndarray, mode: Literal["edge", "symmetric"]) -> np.ndarray:
     missing = [(0, 0)] * (array.ndim - 2) + [(0, -side % CELL) for side in array.shape[-2:]]
     return np.pad(array, missing, mode) if np.any(missing) else array
 
