@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numbers
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,6 +16,8 @@ from .errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_holds: list[Any] = []
+_holding = threading.Lock()
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -47,6 +51,26 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item], threads: i
         if not other.cancel():  # a thread that never started is not waited for
             other.result()
     return results
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, which makes its rounding repeatable and leaves the cores to us.
+
+    The limit is the whole process's, so overlapping holds share it until the last one ends.
+    """
+    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be found)
+    from threadpoolctl import threadpool_limits
+
+    with _holding:
+        _holds.append(_holds[0] if _holds else threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _holding:
+            limit = _holds.pop()
+            if not _holds:
+                limit.restore_original_limits()
 
 
 def _take(waiting: deque[int]) -> int | None:

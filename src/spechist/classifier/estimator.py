@@ -2,32 +2,105 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
-from ..images import Collection, Images, Workers
-from ..prediction import predict
+from ..estimators import ModelEstimator
+from ..explanation import Explanation, explain
+from ..images import Collection, Image, Images, Masks, Workers
+from ..segmentation import anomaly_map, label_pixels
 from .model import Recogniser
-from .training import train
+from .training import extend, train
 
 
-class ImageClassifier(ClassifierMixin, BaseEstimator):
-    def __init__(self, *, n_jobs: int | None = None) -> None:
+class ImageClassifier(ModelEstimator):
+    """Learns textures, defects, faces or objects from a few images, with nothing to tune.
+
+    It compares images in several ways (texture, shape, colour), and weighs those by how well
+    each recognises held-out training images. Probabilities assume that classes are equally
+    likely, however many training images each has.
+
+    Parameters
+    ----------
+    rotation_invariant : bool
+        Recognise images at any angle, though the training images show only one.
+    keep_images : bool
+        Store small copies of the training images, for explanations to show.
+    n_jobs : int, optional
+        Threads; all cores by default. The model does not depend on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    model_ : Recogniser
+        The fitted model as plain arrays.
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).random((8, 32, 32))
+    >>> images, labels = [*noise[:4], *np.sort(noise[4:])], ["grain"] * 4 + ["ramp"] * 4
+    >>> model = ImageClassifier().fit(images[1:-1], labels[1:-1])
+    >>> model.predict([images[0], images[-1]]).tolist()
+    ['grain', 'ramp']
+    """
+
+    model_: Recogniser
+
+    def __init__(
+        self,
+        *,
+        rotation_invariant: bool = False,
+        keep_images: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.rotation_invariant = rotation_invariant
+        self.keep_images = keep_images
         self.n_jobs = n_jobs
 
     @classmethod
     def from_model(cls, model: Recogniser) -> Self:
-        estimator = cls()
+        estimator = cls(
+            rotation_invariant=model.describer.rotation_invariant,
+            keep_images=bool(model.examples.thumbnails.size),
+        )
         estimator.model_ = model
         return estimator
 
-    def fit(self, X: Images, y: ArrayLike) -> Self:
-        self.model_ = train(Collection.of(X), y, Workers(self.n_jobs))
+    def fit(self, X: Images, y: ArrayLike, masks: Masks = None) -> Self:
+        """Learn from images and their labels. One class is enough for `novelty`."""
+        self.model_ = train(
+            Collection.of(X, masks),
+            y,
+            Workers(self.n_jobs),
+            rotation_invariant=bool(self.rotation_invariant),
+            keep_images=self.keep_images,
+        )
         return self
 
-    def predict(self, X: Images) -> np.ndarray:
-        prediction = predict(self.model_, Collection.of(X), Workers(self.n_jobs))
-        return self.model_.classes[prediction.probabilities.argmax(1)]
+    def add(self, X: Images, y: ArrayLike, masks: Masks = None) -> Self:
+        """Learn more images, of old classes or new. The old images are not needed."""
+        check_is_fitted(self)
+        self.model_ = extend(self.model_, Collection.of(X, masks), y, Workers(self.n_jobs))
+        return self
+
+    def novelty(self, X: Images, masks: Masks = None) -> np.ndarray:
+        """The share of known images that look less strange. About 5 % of them pass 0.95."""
+        return self._prediction(X, masks).novelty
+
+    def explain(self, image: Image, mask: Image | None = None) -> Explanation:
+        """Why an image gets its class: nearest examples, telling filters and regions."""
+        check_is_fitted(self)
+        return explain(self.model_, Collection.of([image], [mask]), Workers(self.n_jobs))
+
+    def segment(self, image: Any) -> Any:
+        """Each pixel's class, height x width. Lazy for a Dask or Zarr array."""
+        check_is_fitted(self)
+        return label_pixels(self.model_.local, image, Workers(self.n_jobs), self.classes_)
+
+    def anomaly_map(self, image: Any) -> Any:
+        """For each pixel, about 1 where the surface is familiar and more where it is not."""
+        check_is_fitted(self)
+        return anomaly_map(self.model_.local, image, Workers(self.n_jobs))

@@ -1,47 +1,164 @@
-"""The fitted default classifier: kernel ridge regression on square roots of histograms."""
+"""The fitted default classifier: a few experts, whose weighted votes add up."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from ..engine import resample
+from ..errors import InputError
 from ..filters import Filter
-from ..histograms.representation import Representation
 from ..images import Batch, Domain
 from ..prediction import Prediction
+from ..segmentation import LocalModel
+from .description import Describer, Family
+from .evidence import softmax
+from .expert import Expert, families_of
+from .memory import Examples, Memory
+from .novelty import novelty, strangeness
+from .ridge import Points, Vote
+from .wavelets import FILTERS
+
+#: An image whose side is this many times larger or smaller than any training image's may be
+#: another resolution of the same view.
+SIZE_SLACK = 1.5
 
 
 @dataclass(frozen=True, eq=False)
 class Recogniser:
-    classes: np.ndarray
-    representation: Representation
-    examples: np.ndarray
-    codes: np.ndarray
-    width: float
-    coefficients: np.ndarray
-    strangeness: np.ndarray
+    """Plain arrays; `prediction.Model` says what the methods do."""
 
-    @property
-    def domain(self) -> Domain:
-        return self.representation.domain
+    classes: np.ndarray
+    domain: Domain
+    describer: Describer
+    experts: tuple[Expert, ...]
+    bias: np.ndarray  # for each class
+    known: np.ndarray  # the strangeness of held-out training images, in order
+    framing: float  # the training images' `cues.alignment`
+    examples: Examples
+    memory: Memory | None  # None where the experts hold projected examples
+    specimens: np.ndarray  # without a memory, one example's row for each class
+    local: LocalModel
+
+    def __post_init__(self) -> None:
+        n_classes, n_examples = self.classes.size, len(self.examples)
+        shapes = {self.classes.shape, self.bias.shape, (self.local.n_classes,)}
+        if len(shapes) > 1 or not np.array_equal(np.unique(self.examples.codes), range(n_classes)):
+            raise InputError("the classes, their biases and their examples do not match")
+        if not (self.experts and self.known.ndim == 1 and self.known.size):
+            raise InputError("a classifier needs experts, and known images for its novelty")
+        families = self.describer.families
+        if self.describer.bands != self.domain.bands or not set(self.families) <= set(families):
+            raise InputError("the experts' features are not those of the training images")
+        if self.memory and [len(own) for own in self.memory.features] != [n_examples] * len(
+            families
+        ):
+            raise InputError("the memory does not hold each example's features")
+        width = sum(map(self.describer.width, self.families))
+        if self.specimens.shape != (0 if self.memory else n_classes, width):
+            raise InputError("the specimens do not fit the classes and features")
+        for expert in self.experts:
+            expert.check(self.describer.width(expert.family), self._features(expert), n_classes)
+
+    @cached_property
+    def families(self) -> tuple[Family, ...]:
+        return families_of(self.experts)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.array([expert.weight for expert in self.experts])
 
     @property
     def filters(self) -> tuple[Filter, ...]:
-        return self.representation.filters
+        return () if self.families == ("colour",) else FILTERS
 
     def rows(self, batch: Batch, threads: int) -> np.ndarray:
-        return np.sqrt(self.representation.rows(batch, threads))
+        rows = self.describer.rows(self.families, batch, threads)
+        side, (least, most) = math.sqrt(batch.pixels[0, 0].size), self.domain.sides
+        if least / SIZE_SLACK <= side <= most * SIZE_SLACK:
+            return rows
+        # A wider view of the same surface, or the same view at another resolution? The examples
+        # say which.
+        resized = self.describer.rows(self.families, resized_to(batch, self.domain.shape), threads)
+        strange = [self.strangeness(self.votes(own)) for own in (rows, resized)]
+        return np.where((strange[0] <= strange[1])[:, None], rows, resized)
 
     def decide(self, rows: np.ndarray) -> Prediction:
-        distances = squared_distances(rows, self.examples)
-        odds = np.exp(10 * np.exp(-distances / self.width) @ self.coefficients)
-        novelty = np.searchsorted(self.strangeness, distances.min(1)) / len(self.strangeness)
-        return Prediction(odds / odds.sum(1, keepdims=True), novelty)
+        votes = self.votes(rows)
+        return Prediction(softmax(self.logits(votes)), novelty(self.strangeness(votes), self.known))
+
+    def points(self, rows: np.ndarray) -> np.ndarray:
+        shares = np.sqrt(self.weights / self.weights.sum(), dtype=np.float32)
+        parts = zip(shares, self.embed(rows), strict=True)
+        return np.hstack([share * own.directions for share, own in parts])
 
     def describe(self) -> list[str]:
-        return [f"{len(self.classes)} classes, learned from {len(self.codes)} images."]
+        counts = np.bincount(self.examples.codes)
+        each = f"{counts.min():,}" + (f" to {counts.max():,}" if np.ptp(counts) else "")
+        shares = self.weights / self.weights.sum()
+        cues = [f"{self.experts[i].name} ({shares[i]:.0%})" for i in np.argsort(-shares)]
+        lines = [
+            f"The default classifier, from {len(self.examples):,} images ({each} a class).",
+            f"It relies on: {'; '.join(cues)}.",
+        ]
+        if self.describer.rotation_invariant:
+            lines.append("It recognises images at any angle.")
+        if counts.max() < 2:
+            lines.append(
+                "With one image a class it cannot test itself, so those weights are its prior "
+                "ones, and its probabilities and novelty are rough."
+            )
+        if self.examples.thumbnails.size:
+            lines.append("It holds small copies of the training images.")
+        return lines
+
+    def embed(self, rows: np.ndarray) -> list[Points]:
+        """The rows in each expert's space."""
+        features = self._split(rows)
+        return [Points.of(one.metric.embed(features[one.family])) for one in self.experts]
+
+    def votes(self, rows: np.ndarray) -> list[Vote]:
+        parts = zip(self.experts, self.embed(rows), self._landmarks, strict=True)
+        return [expert.ridge.vote(points, landmarks) for expert, points, landmarks in parts]
+
+    def logits(self, votes: list[Vote]) -> np.ndarray:
+        return np.tensordot(self.weights, [vote.scores for vote in votes], 1) + self.bias
+
+    def strangeness(self, votes: list[Vote]) -> np.ndarray:
+        nearest = np.array([vote.distances.min(1) for vote in votes])
+        return strangeness(nearest, np.array([vote.scores for vote in votes]), self.weights)
+
+    def features_like(self, index: int, families: Sequence[Family]) -> list[np.ndarray]:
+        """An example's features or, where examples are not remembered, its class's specimen's."""
+        if self.memory is None:
+            features = self._split(self.specimens[self.examples.codes[index]])
+            return [features[family] for family in families]
+        return [self.memory.features[self.describer.families.index(one)][index] for one in families]
+
+    def example_points(self, expert: Expert, count: int | None = None) -> Points:
+        """The first examples in an expert's space."""
+        stored = self._features(expert)[:count]
+        return Points.of(expert.metric.embed(stored) if self.memory else stored)
+
+    @cached_property
+    def _landmarks(self) -> list[Points]:
+        return [self.example_points(one, len(one.ridge.coefficients)) for one in self.experts]
+
+    def _split(self, rows: np.ndarray) -> dict[Family, np.ndarray]:
+        stops = np.cumsum([self.describer.width(family) for family in self.families])
+        return dict(zip(self.families, np.split(rows, stops[:-1], axis=-1), strict=True))
+
+    def _features(self, expert: Expert) -> np.ndarray:
+        if self.memory is None:
+            return expert.embedded
+        return self.memory.features[self.describer.families.index(expert.family)]
 
 
-def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.maximum((a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * a @ b.T, 0)
+def resized_to(batch: Batch, shape: tuple[int, int]) -> Batch:
+    masks = None if batch.masks is None else resample(batch.masks, shape)
+    kept = None if masks is None else masks >= masks.max((1, 2), keepdims=True) / 2
+    return Batch(resample(batch.pixels, shape), kept)

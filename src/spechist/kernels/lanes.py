@@ -57,6 +57,13 @@ class Value:
     def __neg__(self) -> Value:
         return Value(_emitting.builder.fneg(self.ir))
 
+    def across_lanes(self) -> Value:
+        """The sum of the lanes, in every lane."""
+        total = self
+        for step in range(1, LANES.bit_length()):
+            total += shuffle(total, total, [lane ^ (LANES >> step) for lane in range(LANES)])
+        return total
+
 
 class Memory:
     """A C-contiguous array, indexed as if flat."""
@@ -90,10 +97,9 @@ class Memory:
 
     def add_sum(self, index: Value | int, vector: Value) -> None:
         """Add up a vector's lanes into one float64."""
-        for step in range(1, LANES.bit_length()):
-            vector += shuffle(vector, vector, [lane ^ (LANES >> step) for lane in range(LANES)])
         builder, place = _emitting.builder, (self + index).data
-        total = builder.fpext(builder.extract_element(vector.ir, INT(0)), ir.DoubleType())
+        total = builder.extract_element(vector.across_lanes().ir, INT(0))
+        total = builder.fpext(total, ir.DoubleType())
         builder.store(builder.fadd(builder.load(place), total), place)
 
     def _vector(self, index: Value | int) -> ir.Value:

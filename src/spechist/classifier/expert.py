@@ -1,0 +1,45 @@
+"""One cue, learned: its space, its examples there, and its regression."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError
+from .description import Family
+from .metric import Metric
+from .ridge import Ridge
+
+
+@dataclass(frozen=True, eq=False)
+class Expert:
+    name: str
+    family: Family
+    weight: float
+    metric: Metric
+    ridge: Ridge
+    #: Under a `Projection`, every example in its space, as float16. Otherwise empty, because the
+    #: model's memory gives them.
+    embedded: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not 0 < self.weight < 1e6 or self.embedded.shape[1:] != (self.metric.n_dimensions,):
+            raise InputError(f"{self.name}: the weight or the examples do not fit the metric")
+
+    def check(self, n_features: int, examples: np.ndarray, n_classes: int) -> None:
+        """Refuse to stand in a model with other features, examples or classes than its own."""
+        columns, (n_landmarks, n_scores) = self.metric.columns, self.ridge.coefficients.shape
+        width = self.metric.n_dimensions if examples is self.embedded else n_features
+        if not (columns.size and 0 <= columns.min() <= columns.max() < n_features):
+            raise InputError(f"{self.name}: reads features that do not exist")
+        if not 0 < n_landmarks <= len(examples) or (examples.shape[1], n_scores) != (
+            width,
+            n_classes,
+        ):
+            raise InputError(f"{self.name}: its coefficients do not fit the examples and classes")
+
+
+def families_of(experts: tuple[Expert, ...]) -> tuple[Family, ...]:
+    """Those that an expert uses; no other is computed to predict."""
+    return tuple(dict.fromkeys(expert.family for expert in experts))

@@ -1,0 +1,136 @@
+"""Features to experts: learn each cue, weigh the cues on held-out images, and keep the useful."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..threads import spread
+from .cues import Cue, alignment, cues_for, prior_weights
+from .description import Describer
+from .evidence import weigh
+from .expert import Expert
+from .memory import Memory, ranks_in_class
+from .metric import Metric, Projection, learn_whitening
+from .novelty import reference, strangeness
+from .ridge import Points, Ridge, learn_ridge
+from .views import view_kinds
+
+FOLDS = 5
+#: Folds are held out until this many images have been; one fold gives at most `MOST_HELD_OUT`.
+ENOUGH_HELD_OUT, MOST_HELD_OUT = 750, 3000
+
+Space = tuple[Metric, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A cue, and a way to learn its metric from some of the examples and embed them all."""
+
+    cue: Cue
+    space: Callable[[np.ndarray], Space]
+
+
+class Panel(NamedTuple):
+    experts: tuple[Expert, ...]
+    bias: np.ndarray
+    known: np.ndarray  # for `novelty.novelty`
+
+
+def remembered(describer: Describer, memory: Memory) -> list[Candidate]:
+    """Candidates that learn their metric afresh, so that held-out images leave no trace in it."""
+    return [
+        Candidate(cue, partial(_whitened, describer, memory, cue)) for cue in cues_for(describer)
+    ]
+
+
+def projected(cue: Cue, projection: Metric, embedded: np.ndarray) -> Candidate:
+    """A candidate whose metric is fixed. It came from too many images for one to matter."""
+    return Candidate(cue, lambda _: (projection, embedded))
+
+
+def framing(describer: Describer, memory: Memory) -> float:
+    """The examples' `alignment`."""
+    if "shape" not in describer.families:
+        return 0.0
+    columns = describer.columns("shape")["edges"]
+    features = memory.features[describer.families.index("shape")]
+    return alignment(features[:, columns.reshape(len(columns), -1)].astype(np.float32))
+
+
+def convene(candidates: list[Candidate], codes: np.ndarray, framed: float, threads: int) -> Panel:
+    counts = np.bincount(codes)
+    folds = _folds(codes)
+    held = np.concatenate(folds) if folds else np.empty(0, int)
+    trials = spread(lambda one: _held_out(one, codes, folds), candidates, threads)
+    scores, nearest = (np.array(part) for part in zip(*trials, strict=True))
+    fair = counts[codes[held]] > 1  # a class of one was not there to be found
+    prior = prior_weights([one.cue for one in candidates], framed)
+    weights, bias = weigh(scores[:, fair], codes[held[fair]], counts, prior)
+    chosen = [(one, weight) for one, weight in zip(candidates, weights, strict=True) if weight]
+    experts = spread(lambda pair: _expert(*pair, codes), chosen, threads)
+    strange = strangeness(nearest, scores, weights)
+    # A lone image has no equal to go by. A tenth of its views' movement stands in for one.
+    known = strange[fair] if fair.any() else strange if len(held) else np.log([0.1])
+    return Panel(tuple(experts), bias, reference(known))
+
+
+def _whitened(describer: Describer, memory: Memory, cue: Cue, train: np.ndarray) -> Space:
+    index = describer.families.index(cue.family)
+    features, movements = memory.features[index], memory.movements[index]
+    weights = np.float32(
+        [cue.disregards.get(kind, 0) for kind in view_kinds(describer, cue.family)]
+    )
+    sources = np.isin(memory.sources, train)
+    movements = movements[sources if sources.any() else ...][:, weights > 0]
+    columns = describer.columns(cue.family)
+    whitening = learn_whitening(
+        features[train],
+        (movements * weights[weights > 0, None]).reshape(-1, features.shape[1]),
+        [columns[group].ravel() for group in cue.groups or columns],
+        cue.tolerance,
+        by_feature=cue.family == "texture",
+    )
+    return whitening, whitening.embed(features)
+
+
+def _folds(codes: np.ndarray) -> list[np.ndarray]:
+    """The images to hold out in turn. No fold takes the whole of a class that has two."""
+    places = (ranks_in_class(codes) + codes) % FOLDS
+    folds: list[np.ndarray] = []
+    for fold in range(FOLDS):
+        members = np.flatnonzero(places == fold)
+        if 0 < len(members) < len(codes) and sum(map(len, folds)) < ENOUGH_HELD_OUT:
+            folds.append(members[-MOST_HELD_OUT:])
+    return folds
+
+
+def _held_out(
+    candidate: Candidate, codes: np.ndarray, folds: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each held-out image's scores, and its squared distance to the nearest other."""
+    scores, nearest = [np.empty((0, codes.max() + 1), np.float32)], [np.empty(0, np.float32)]
+    for held in folds:
+        train = np.setdiff1d(np.arange(len(codes)), held)
+        points = Points.of(candidate.space(train)[1])
+        ridge = _ridge(candidate.cue, points.part(train), codes[train], codes.max() + 1)
+        vote = ridge.vote(points.part(held), points.part(train[: len(ridge.coefficients)]))
+        scores.append(vote.scores)
+        nearest.append(vote.distances.min(1))
+    return np.concatenate(scores), np.concatenate(nearest)
+
+
+def _expert(candidate: Candidate, weight: float, codes: np.ndarray) -> Expert:
+    cue = candidate.cue
+    metric, embedded = candidate.space(np.arange(len(codes)))
+    ridge = _ridge(cue, Points.of(embedded), codes, codes.max() + 1)
+    kept = embedded if isinstance(metric, Projection) else embedded[:0]
+    return Expert(cue.name, cue.family, float(weight), metric, ridge, kept.astype(np.float16))
+
+
+def _ridge(cue: Cue, points: Points, codes: np.ndarray, n_classes: int) -> Ridge:
+    return learn_ridge(points, codes, n_classes, cue.sharpness, cue.ridge)

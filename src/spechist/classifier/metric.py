@@ -1,0 +1,117 @@
+"""A cue's own space, in which the differences that views make have been shrunk."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from ..errors import InputError
+
+#: At most this many directions are shrunk, and a `Projection` keeps this many.
+MAX_SHRUNK, PROJECTED = 256, 256
+#: No group's spread is taken for less than this, or rounding would be magnified into a cue.
+LEAST_VARIANCE = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """``z - (z @ directions.T * shrinkage) @ directions``, where z is standardised."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    directions: np.ndarray  # float16, orthonormal rows
+    shrinkage: np.ndarray
+
+    def __post_init__(self) -> None:
+        size = self.columns.shape
+        shapes = self.centre.shape, self.scale.shape, self.directions.shape
+        if self.columns.dtype.kind != "i" or shapes != (size, size, self.shrinkage.shape + size):
+            raise InputError(f"a whitening of {size} features cannot have shapes {shapes}")
+
+    @property
+    def n_dimensions(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        return self.directions.astype(np.float32)
+
+    def embed(self, features: np.ndarray) -> np.ndarray:
+        return self.shrink((features.take(self.columns, 1) - self.centre) * self.scale)
+
+    def shrink(self, standardised: np.ndarray) -> np.ndarray:
+        parts = standardised @ self._directions.T * self.shrinkage
+        return standardised - parts @ self._directions
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """A `Whitening` cut to its principal axes, for training sets too large to keep whole."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    matrix: np.ndarray  # features x axes
+
+    def __post_init__(self) -> None:
+        size, shapes = self.columns.shape, (self.centre.shape, self.matrix.shape[:-1])
+        if self.columns.dtype.kind != "i" or shapes != (size, size):
+            raise InputError(f"a projection of {size} features cannot have shapes {shapes}")
+
+    @property
+    def n_dimensions(self) -> int:
+        return self.matrix.shape[1]
+
+    def embed(self, features: np.ndarray) -> np.ndarray:
+        return (features.take(self.columns, 1) - self.centre) @ self.matrix
+
+
+Metric: TypeAlias = Whitening | Projection
+
+
+def learn_whitening(
+    features: np.ndarray,
+    movements: np.ndarray,
+    groups: list[np.ndarray],
+    tolerance: float,
+    *,
+    by_feature: bool,
+) -> Whitening:
+    """Weigh the groups of columns alike, then shrink the directions in which views move.
+
+    With ``by_feature``, each column is first divided by its own movement, as suits a group of
+    unlike quantities.
+    """
+    columns = np.concatenate(groups)
+    features, movements = (own.take(columns, 1).astype(np.float32) for own in (features, movements))
+    variance, moved = features.var(0), np.square(movements).mean(0)
+    if len(features) < 2:
+        variance = moved
+    scales = []
+    for group in np.split(np.arange(len(columns)), np.cumsum([len(g) for g in groups])[:-1]):
+        share = moved[group] / (moved[group].mean() + 1e-20)
+        weights = 1 / (share + 0.1) if by_feature else np.ones(len(group))
+        scales.append(np.sqrt(weights / (weights @ variance[group] + LEAST_VARIANCE)))
+    scale = np.concatenate(scales, dtype=np.float32)
+    powers, directions = _principal_axes(movements * scale, MAX_SHRUNK)
+    level = tolerance * np.square(movements * scale).sum(dtype=float)
+    shrinkage = 1 - np.sqrt(level / (level + powers))
+    centre = features.mean(0)
+    return Whitening(columns, centre, scale, directions.astype("f2"), shrinkage.astype("f4"))
+
+
+def project(whitening: Whitening, embedded: np.ndarray) -> Projection:
+    """Onto the main axes of every other one of some embedded images."""
+    _, axes = _principal_axes(embedded[::2], PROJECTED)
+    matrix = (whitening.shrink(axes) * whitening.scale).T
+    return Projection(whitening.columns, whitening.centre, np.ascontiguousarray(matrix))
+
+
+def _principal_axes(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The largest squared singular values, and their right vectors, by way of the Gram matrix."""
+    powers, mixtures = np.linalg.eigh(rows @ rows.T)
+    kept = np.flatnonzero(powers > 1e-5 * max(powers[-1], 1e-20))[::-1][:most]
+    return powers[kept], (mixtures[:, kept] / np.sqrt(powers[kept])).T @ rows

@@ -1,0 +1,94 @@
+"""Kernel ridge regression on directions: one cue's vote for each class."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+
+#: Past this many training images, only so many of them carry a coefficient (Nystrom's method).
+MAX_LANDMARKS = 2048
+#: Rows of a kernel matrix that are held at once.
+BLOCK = 2048
+
+
+class Points(NamedTuple):
+    """Embedded images, measured from the training images' mean."""
+
+    directions: np.ndarray  # of length 1
+    lengths: np.ndarray
+
+    @staticmethod
+    def of(embedded: np.ndarray) -> Points:
+        embedded = embedded.astype(np.float32, copy=False)
+        lengths = np.sqrt(np.einsum("ij,ij->i", embedded, embedded)) + np.float32(1e-12)
+        return Points(embedded / lengths[:, None], lengths)
+
+    def part(self, rows: slice | np.ndarray) -> Points:
+        return Points(self.directions[rows], self.lengths[rows])
+
+
+class Vote(NamedTuple):
+    scores: np.ndarray  # images x classes: near 1 for an image's own class, near 0 for others
+    distances: np.ndarray  # images x landmarks, squared
+
+
+@dataclass(frozen=True, eq=False)
+class Ridge:
+    """The kernel is ``exp(sharpness * (cosine - 1))``; the first examples are the landmarks."""
+
+    sharpness: float
+    coefficients: np.ndarray  # landmarks x classes
+
+    def __post_init__(self) -> None:
+        if self.coefficients.ndim != 2 or not 0 < self.sharpness < 10:
+            raise InputError(f"impossible ridge: {self.coefficients.shape}, {self.sharpness}")
+
+    def vote(self, points: Points, landmarks: Points) -> Vote:
+        cosines = points.directions @ landmarks.directions.T
+        near, far = points.lengths[:, None], landmarks.lengths
+        distances = np.maximum(near**2 + far**2 - 2 * near * far * cosines, 0)
+        return Vote(_kernel(cosines, self.sharpness) @ self.coefficients, distances)
+
+
+def learn_ridge(
+    points: Points, codes: np.ndarray, n_classes: int, sharpness: float, ridge: float
+) -> Ridge:
+    """Regress each class's indicator on the points."""
+    from scipy import linalg
+
+    landmarks = points.directions[: max(MAX_LANDMARKS, 2 * n_classes)]
+    system = _kernel(landmarks @ landmarks.T, sharpness).astype(float)
+    heights = _target_heights(codes, n_classes)
+    if len(landmarks) == len(codes):
+        system[np.diag_indices_from(system)] += ridge
+        right = _targets(codes, heights)
+    else:
+        system, right = ridge * system, np.zeros((len(system), n_classes))
+        for start in range(0, len(codes), BLOCK):
+            cosines = points.directions[start : start + BLOCK] @ landmarks.T
+            kernel = _kernel(cosines, sharpness).astype(float)
+            system += kernel.T @ kernel
+            right += kernel.T @ _targets(codes[start : start + BLOCK], heights)
+        system[np.diag_indices_from(system)] += ridge * 1e-3  # equal landmarks make it singular
+    coefficients = linalg.lu_solve(linalg.lu_factor(system, overwrite_a=True), right)
+    return Ridge(sharpness, np.ascontiguousarray(coefficients, np.float32))
+
+
+def _kernel(cosines: np.ndarray, sharpness: float) -> np.ndarray:
+    return np.exp(sharpness * (cosines - 1))
+
+
+def _target_heights(codes: np.ndarray, n_classes: int) -> np.ndarray:
+    """Regression shrinks a small class's scores the most, so they start higher."""
+    counts = np.maximum(np.bincount(codes, minlength=n_classes), 1)
+    return (np.exp(np.log(counts).mean()) / counts) ** 0.1
+
+
+def _targets(codes: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    targets = np.zeros((len(codes), len(heights)))
+    targets[np.arange(len(codes)), codes] = heights[codes]
+    return targets - targets.mean(1, keepdims=True)

@@ -1,0 +1,160 @@
+"""What a surface looks like wherever it is: histograms and covariances, octave by octave."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from itertools import accumulate, pairwise, product
+
+import numpy as np
+
+from ..engine import resample, sample_positions
+from ..engine.cells import padded_width
+from ..kernels import channel_table as table
+from ..kernels.channel_table import N_ORIENTATIONS, N_SCALES
+from ..native import Kernel, aligned
+from ..threads import spread
+from .wavelets import BANKS, FLOOR
+
+#: A larger image is described as the mean of blocks, which bounds the memory.
+BLOCK_SIDE = 512
+#: Pixels are sampled as sparsely as still gives this many samples.
+ENOUGH_SAMPLES = 2000
+#: The coarsest octave is about this many pixels wide.
+COARSEST_SIDE, MAX_OCTAVES = 11, 6
+
+_texture_means = Kernel("channels.texture_means")
+_SPANS = dict(zip(table.MEANS, pairwise(accumulate(table.MEANS.values(), initial=0)), strict=True))
+Groups = dict[str, np.ndarray]
+
+
+def octaves_for(shape: tuple[int, int]) -> int:
+    return int(np.clip(math.log2(math.sqrt(math.prod(shape)) / COARSEST_SIDE), 2, MAX_OCTAVES))
+
+
+def texture_groups(
+    grey: np.ndarray, masks: np.ndarray | None, octaves: int, white: float, threads: int = 1
+) -> Groups:
+    """Groups of features, each images x octaves x anything."""
+    pyramid = [(grey, None if masks is None else masks.astype(np.float32))]
+    for _ in range(octaves - 1):
+        pixels, weights = pyramid[-1]
+        half = -(-pixels.shape[1] // 2), -(-pixels.shape[2] // 2)
+        pyramid.append(
+            (resample(pixels, half), weights if weights is None else resample(weights, half))
+        )
+    jobs = [(octave, block) for octave, level in enumerate(pyramid) for block in _blocks(*level)]
+    results = spread(lambda job: _block_means(*job[1], white), jobs, threads)
+    means = np.zeros((len(grey), octaves, sum(table.MEANS.values())))
+    totals = np.zeros((len(grey), octaves, 1))
+    for (octave, _), (own, weight) in zip(jobs, results, strict=True):
+        means[:, octave] += own * weight
+        totals[:, octave] += weight
+    means /= totals
+    return _groups({name: means[..., start:stop] for name, (start, stop) in _SPANS.items()}, white)
+
+
+def _blocks(
+    pixels: np.ndarray, weights: np.ndarray | None
+) -> list[tuple[np.ndarray, np.ndarray | None]]:
+    cuts = []
+    for size in pixels.shape[1:]:
+        count = -(-size // BLOCK_SIDE)
+        cuts.append([slice(size * i // count, size * (i + 1) // count) for i in range(count)])
+    return [
+        (pixels[:, rows, columns], None if weights is None else weights[:, rows, columns])
+        for rows, columns in product(*cuts)
+    ]
+
+
+def _block_means(
+    pixels: np.ndarray, masks: np.ndarray | None, white: float
+) -> tuple[np.ndarray, np.ndarray | int]:
+    """The kernel's means, and how much of each image they stand for."""
+    area = pixels.shape[1] * pixels.shape[2]
+    stride = max(step for step in BANKS if step == 1 or area >= ENOUGH_SAMPLES * step**2)
+    planes = BANKS[stride].planes(pixels)
+    planes = planes.reshape(*planes.shape[:2], -1)
+    weights = even_weights(pixels.shape[1:], stride)
+    if masks is not None:
+        shape = tuple(len(sample_positions(size, stride)) for size in pixels.shape[1:])
+        weights = weights.repeat(len(masks), 0)
+        inside = weights.reshape(len(masks), shape[0], -1)[..., : shape[1]]
+        inside[:] = masks if stride == 1 else resample(masks, shape)
+        weights /= np.maximum(weights.sum(1, keepdims=True), 1e-30)
+    means = np.zeros((len(pixels), sum(table.MEANS.values())))
+    channels = aligned((table.MAGNITUDES.stop, planes.shape[2]))
+    _texture_means(planes, weights, np.float32([FLOOR * white]), channels, means)
+    return means, area if masks is None else masks.sum((1, 2), dtype=float)[:, None]
+
+
+@lru_cache(256)
+def even_weights(shape: tuple[int, int], stride: int) -> np.ndarray:
+    """Equal weights on the samples of a flat plane, and none on its padding."""
+    height, width = (len(sample_positions(size, stride)) for size in shape)
+    weights = np.zeros((height, padded_width(width)), np.float32)
+    weights[:, :width] = 1 / (height * width)
+    return weights.reshape(1, -1)
+
+
+def _groups(means: Groups, white: float) -> Groups:
+    lead = means["ramps"].shape[:2]
+    histograms = _histograms(means["ramps"].reshape(*lead, len(table.COUNTED), -1))
+
+    def of(kind: range) -> np.ndarray:
+        own = histograms[:, :, kind.start - table.COUNTED.start : kind.stop - table.COUNTED.start]
+        return own if kind is table.ROUND else own.reshape(*lead, N_SCALES, N_ORIENTATIONS, -1)
+
+    products = _symmetric(means["magnitude_products"])
+    covariance = products - means["magnitudes"][..., None] * means["magnitudes"][..., None, :]
+    relative = np.einsum("...ii->...i", products)[..., len(table.ROUND) :]
+    energies = relative.reshape(*lead, N_SCALES, -1) * means["energies"][..., None]
+    energies = np.log(energies / white + FLOOR)
+    turned = covariance[..., _TURNS[:, :, None], _TURNS[:, None, :]]
+    return {
+        "cosines": np.sqrt(of(table.COSINES)),
+        "contrasts": np.sqrt(of(table.CONTRASTS)),
+        "energies": energies,
+        "magnitude covariances": _log_cholesky(covariance, 1e-3),
+        "phase covariances": _log_cholesky(_symmetric(means["phase_products"]), 5e-3),
+        "ranked cosines": np.sqrt(of(table.RANKED)),
+        "pooled contrasts": np.sqrt(of(table.CONTRASTS).mean(3)),
+        "spots": np.sqrt(of(table.ROUND)),
+        "ranked energies": np.sort(energies),
+        "pooled covariances": _log_cholesky(turned.mean(2), 1e-3),
+    }
+
+
+def _histograms(ramps: np.ndarray) -> np.ndarray:
+    above = (ramps[..., :-1] - ramps[..., 1:]) / (table.KNOTS[1] - table.KNOTS[0])
+    # The square root is steep at zero, where it would magnify rounding.
+    return np.maximum(-np.diff(above, prepend=1, append=0), 0) + 1e-4
+
+
+def _symmetric(lower: np.ndarray) -> np.ndarray:
+    return lower[..., _mirrored(math.isqrt(lower.shape[-1]))]
+
+
+@lru_cache
+def _mirrored(side: int) -> np.ndarray:
+    row, column = np.indices((side, side))
+    return np.maximum(row, column) * side + np.minimum(row, column)
+
+
+def _log_cholesky(covariance: np.ndarray, ridge: float) -> np.ndarray:
+    """Each channel's log spread, and its regression on those before it."""
+    side = covariance.shape[-1]
+    factor = np.linalg.cholesky(covariance + ridge * np.eye(side))
+    spreads = np.einsum("...ii->...i", factor)
+    slopes = (factor / spreads[..., None, :])[..., np.tri(side, k=-1, dtype=bool)]
+    return np.concatenate([np.log(spreads), slopes], axis=-1)
+
+
+def _turns() -> np.ndarray:
+    """The order of `MAGNITUDE_SET` after each rotation by a step of orientation."""
+    oriented = len(table.ROUND) + np.arange(table.N_WAVELETS).reshape(N_SCALES, -1)
+    fixed = np.arange(len(table.ROUND))
+    return np.array([np.append(fixed, np.roll(oriented, k, 1)) for k in range(N_ORIENTATIONS)])
+
+
+_TURNS = _turns()

@@ -1,0 +1,67 @@
+"""Shrinking, pooling and warping of stacks of planes."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..native import LANES, Kernel
+
+Shape = tuple[int, int]
+_warp_plane = Kernel("resampling.warp_plane")
+
+
+class Resampling(NamedTuple):
+    """The non-zero bands of the two matrices of weights."""
+
+    down: np.ndarray  # output rows x taps
+    tops: np.ndarray  # the row that each one's first tap reads
+    across: np.ndarray  # blocks of output columns x taps x LANES
+    lefts: np.ndarray
+    floor: np.ndarray  # values below it count as it
+
+
+def resample(
+    planes: np.ndarray, shape: Shape, *, width: int | None = None, floor: float = -np.inf
+) -> np.ndarray:
+    """Average float32 planes under overlapping tents, to a new size in the last two axes.
+
+    Columns from ``width`` on are padding, and values below ``floor`` count as it.
+    """
+    *stack, height, pitch = planes.shape
+    size = math.prod(stack) * shape[0] * shape[1]
+    out = np.empty(size + LANES, np.float32)[:size].reshape(-1, *shape)  # room for a last vector
+    half = np.empty((height, -(-shape[1] // LANES) * LANES), np.float32)
+    kernel = _kernel((height, width or pitch), shape, floor)
+    kernel(np.ascontiguousarray(planes, np.float32).reshape(-1, height, pitch), half, out)
+    return out.reshape(*stack, *shape)
+
+
+def warp(plane: np.ndarray, matrix: np.ndarray, shape: Shape) -> np.ndarray:
+    """The plane at ``matrix @ (y, x, 1)`` for each pixel of a new one."""
+    out = np.empty(shape, np.float32)
+    _warp_plane(np.ascontiguousarray(plane, np.float32), np.ascontiguousarray(matrix, float), out)
+    return out
+
+
+@lru_cache(256)
+def _kernel(source: Shape, target: Shape, floor: float) -> Kernel:
+    down, tops = _tents(source[0], target[0], 1)
+    across, lefts = _tents(source[1], target[1], LANES)
+    table = Resampling(down[..., 0].copy(), tops, across, lefts, np.array([floor], np.float32))
+    return Kernel("resampling.resample_planes", table)
+
+
+def _tents(size: int, count: int, together: int) -> tuple[np.ndarray, np.ndarray]:
+    """Weights (groups x taps x together) and first taps, for outputs that are summed together."""
+    step, reach = size / count, max(size / count, 1)
+    outputs = np.minimum(np.arange(-(-count // together) * together), count - 1)
+    centres = ((outputs + 0.5) * step - 0.5).reshape(-1, 1, together)
+    n_taps = min(size, math.ceil(2 * reach + (min(together, count) - 1) * step))
+    firsts = np.clip(np.floor(centres[:, 0, 0] - reach) + 1, 0, size - n_taps)
+    taps = firsts[:, None, None] + np.arange(n_taps)[:, None]
+    weights = np.maximum(1 - np.abs(taps - centres) / reach, 0)
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32), firsts.astype(np.int32)

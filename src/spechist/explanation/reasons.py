@@ -1,0 +1,174 @@
+"""The examples, filters and regions behind one decision."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..classifier.model import Recogniser
+from ..engine import resample
+from ..filters import Filter
+from ..images import Collection, Picture, Workers, map_batches, stack
+from ..threads import spread
+from .channels import channels_of
+
+N_NEIGHBOURS, N_FILTERS = 4, 4
+#: The map has this many cells a side, and a square of `HIDDEN` cells is masked at a time.
+CELLS, HIDDEN = 10, 2
+SHOWN_SIDE = 1024
+
+
+class Neighbour(NamedTuple):
+    name: str
+    label: Any
+    distance: float  # 0 for the same image, and about 1 for an unrelated one
+    thumbnail: np.ndarray | None  # only from a model that was asked to keep images
+
+
+class FilterEvidence(NamedTuple):
+    name: str
+    filter: Filter | None
+    #: How far the winner's lead falls when the image has the runner-up's features here.
+    effect: float
+    axis: str
+    histograms: np.ndarray  # 3 x bins: the image, an example of the winner, one of the runner-up
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """One decision. Leads and effects are logarithms of the winner's odds on the runner-up.
+
+    Attributes
+    ----------
+    image : ndarray
+        Height x width x bands with white at 1; reduced if it was large.
+    winner, runner_up
+        The two most probable classes. With one class, ``runner_up`` is None and the lead is the
+        image's familiarity.
+    probability, novelty : float
+    neighbours : list of Neighbour
+        The nearest training examples, and last the runner-up's nearest if none is its own.
+    filters : list of FilterEvidence
+        Strongest first.
+    regions : ndarray
+        For each cell of a grid over the image, how far the lead falls when it is masked.
+    """
+
+    image: np.ndarray
+    winner: Any
+    runner_up: Any
+    probability: float
+    novelty: float
+    neighbours: list[Neighbour]
+    filters: list[FilterEvidence]
+    regions: np.ndarray
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Draw it to a PNG, SVG or PDF file."""
+        from .figure import save_figure
+
+        save_figure(self, path)
+
+
+def explain(model: Recogniser, image: Collection, workers: Workers) -> Explanation:
+    """Explain the decision on a collection's one image."""
+    [row] = map_batches(model.rows, image, model.domain, workers)
+    [probabilities], [novelty] = model.decide(row[None])
+    rivals = np.argsort(-probabilities, kind="stable")[:2]
+    distances = _distances(model, row)
+    order = np.argsort(distances, kind="stable")
+    nearest = [int(order[model.examples.codes[order] == code][0]) for code in rivals]
+    shown = order[:N_NEIGHBOURS].tolist()
+    if nearest[-1] not in shown:
+        shown[-1] = nearest[-1]
+    picture = image.picture(0)
+    return Explanation(
+        _reduced(model, picture),
+        model.classes[rivals[0]].item(),
+        model.classes[rivals[1]].item() if len(rivals) > 1 else None,
+        float(probabilities[rivals[0]]),
+        float(novelty),
+        [_neighbour(model, index, distances[index]) for index in shown],
+        _telling_filters(model, row, rivals, nearest),
+        _regions(model, picture, row, rivals, workers.threads),
+    )
+
+
+def _lead(model: Recogniser, rows: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    votes = model.votes(rows)
+    if len(rivals) < 2:
+        return -model.strangeness(votes)
+    logits = model.logits(votes)
+    return logits[:, rivals[0]] - logits[:, rivals[1]]
+
+
+def _distances(model: Recogniser, row: np.ndarray) -> np.ndarray:
+    cosines = [
+        model.example_points(expert).directions @ point.directions[0]
+        for expert, point in zip(model.experts, model.embed(row[None]), strict=True)
+    ]
+    return np.maximum(1 - np.average(cosines, 0, model.weights), 0)
+
+
+def _neighbour(model: Recogniser, index: int, distance: float) -> Neighbour:
+    examples = model.examples
+    thumbnail = examples.thumbnails[index] if examples.thumbnails.size else None
+    label = model.classes[examples.codes[index]].item()
+    return Neighbour(str(examples.names[index]), label, float(distance), thumbnail)
+
+
+def _telling_filters(
+    model: Recogniser, row: np.ndarray, rivals: np.ndarray, nearest: list[int]
+) -> list[FilterEvidence]:
+    """With one class there is no rival, and these are the filters that make the image strange."""
+    examples = (model.features_like(index, model.families) for index in (nearest[0], nearest[-1]))
+    rows = np.array([row, *map(np.concatenate, examples)])
+    channels = list(channels_of(model))
+    swapped = np.tile(row, (len(channels) + 1, 1))
+    for own, channel in zip(swapped[1:], channels, strict=True):
+        own[channel.columns] = rows[2, channel.columns]
+    leads = _lead(model, swapped, rivals)
+    effects = leads[0] - leads[1:]
+    order = np.argsort(-effects if len(rivals) > 1 else effects, kind="stable")
+    strongest = [(channels[index], float(effects[index])) for index in order[:N_FILTERS]]
+    squares = rows * np.abs(rows)
+    return [
+        FilterEvidence(one.name, one.filter, effect, one.axis, squares[:, one.histogram])
+        for one, effect in strongest
+    ]
+
+
+def _regions(
+    model: Recogniser, picture: Picture, row: np.ndarray, rivals: np.ndarray, threads: int
+) -> np.ndarray:
+    """Mask each square of cells in turn; a cell's figure is the mean over the squares on it."""
+    size = picture.pixels.shape[:2]
+    rows, columns = (np.arange(CELLS + 1) * side // CELLS for side in size)
+    spans = [(max(i, 0), min(i + HIDDEN, CELLS)) for i in range(1 - HIDDEN, CELLS)]
+    squares = list(product(spans, spans))
+
+    def without(square: tuple[tuple[int, int], tuple[int, int]]) -> np.ndarray:
+        mask = np.ones(size, bool) if picture.mask is None else picture.mask.copy()
+        (top, bottom), (left, right) = square
+        mask[rows[top] : rows[bottom], columns[left] : columns[right]] = False
+        if not mask.any():
+            return row
+        return model.rows(stack([picture._replace(mask=mask)], model.domain.bands), 1)[0]
+
+    # A mask that hides nothing is the fair baseline, since masked images are sampled differently.
+    leads = _lead(model, np.array(spread(without, [((0, 0), (0, 0)), *squares], threads)), rivals)
+    regions = np.zeros((CELLS, CELLS))
+    for (down, across), lead in zip(squares, leads[1:], strict=True):
+        regions[slice(*down), slice(*across)] += (leads[0] - lead) / HIDDEN**2
+    return regions
+
+
+def _reduced(model: Recogniser, picture: Picture) -> np.ndarray:
+    pixels = stack([picture], picture.pixels.shape[2]).pixels[0]
+    step = -(-max(pixels.shape[1:]) // SHOWN_SIDE)
+    shape = -(-pixels.shape[1] // step), -(-pixels.shape[2] // step)
+    return resample(pixels, shape).transpose(1, 2, 0) / model.describer.white
