@@ -23,6 +23,9 @@ from .views import view_kinds
 FOLDS = 5
 #: Folds are held out until this many images have been; one fold gives at most `MOST_HELD_OUT`.
 ENOUGH_HELD_OUT, MOST_HELD_OUT = 750, 3000
+#: A lone image has no equal to go by. Its groups of features, about ten, are scaled so that its
+#: views move each by 1, and twice that much is taken for the reach of its kind.
+LONE_REACH = 20.0
 
 Space = tuple[Metric, np.ndarray]
 
@@ -74,8 +77,7 @@ def convene(candidates: list[Candidate], codes: np.ndarray, framed: float, threa
     chosen = [(one, weight) for one, weight in zip(candidates, weights, strict=True) if weight]
     experts = spread(lambda pair: _expert(*pair, codes), chosen, threads)
     strange = strangeness(nearest, scores, weights)
-    # A lone image has no equal to go by. A tenth of its views' movement stands in for one.
-    known = strange[fair] if fair.any() else strange if len(held) else np.log([0.1])
+    known = strange[fair] if fair.any() else strange if len(held) else np.log([LONE_REACH])
     return Panel(tuple(experts), bias, reference(known))
 
 

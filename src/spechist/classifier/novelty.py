@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 #: How much a doubtful vote adds to strangeness, beside the logarithm of the squared distance.
-DOUBT = 2.0
+DOUBT = 6.0
 #: A few known images may happen to agree closely; the tail falls no faster than this.
 LEAST_SPREAD = 0.25
 #: A model keeps at most this many quantiles of known images' strangeness.

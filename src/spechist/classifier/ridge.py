@@ -85,7 +85,7 @@ def _kernel(cosines: np.ndarray, sharpness: float) -> np.ndarray:
 def _target_heights(codes: np.ndarray, n_classes: int) -> np.ndarray:
     """Regression shrinks a small class's scores the most, so they start higher."""
     counts = np.maximum(np.bincount(codes, minlength=n_classes), 1)
-    return (np.exp(np.log(counts).mean()) / counts) ** 0.1
+    return (np.exp(np.log(counts).mean()) / counts) ** 0.25
 
 
 def _targets(codes: np.ndarray, heights: np.ndarray) -> np.ndarray:
