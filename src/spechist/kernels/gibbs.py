@@ -158,7 +158,7 @@ def _add_energies(energy: Any, counts: np.ndarray, scratch: Any, f: int, now: in
 
 
 @helper
-def _distance(count: float, wanted: float, kind: int) -> float:
+def _distance(count: Any, wanted: Any, kind: int) -> Any:
     if kind == CHI_SQUARE:
         return (count - wanted) * (count - wanted) / max(count + wanted, HALF)
     if kind == KULLBACK_LEIBLER:

@@ -46,7 +46,7 @@ class Example:
 
     def quantiles(self, planes: np.ndarray) -> np.ndarray:
         """Planes x filters x sorted responses, of planes derived from the example's bands."""
-        n_pixels = np.count_nonzero(self.mask)
+        n_pixels = self.colours.shape[1]
         ranks = even_ranks(n_pixels, min(n_pixels, QUANTILES))
         step, found = max(1, HELD_RESPONSES // planes.size), []
         for start in range(0, len(self.kernels), step):

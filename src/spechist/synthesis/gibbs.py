@@ -112,11 +112,17 @@ def _stacked(kernels: Sequence[np.ndarray]) -> np.ndarray:
 def _scratch(energy: Energy, shape: tuple[int, ...]) -> Scratch:
     n_filters, kernel_height, kernel_width = energy.kernels.shape
     width = min(kernel_width, shape[1])
-    kinds = "f4", "u1", "f4", "f4", "f4", "u4", "u1"
+    packed = n_filters, shape[0] * width + 1
     return Scratch(
-        *(np.zeros((n_filters, shape[0] * width + 1), kind) for kind in kinds),
-        np.zeros((n_filters, kernel_height * width), np.float32),
-        np.zeros((n_filters, 4), np.int64),
-        np.zeros((energy.wanted.shape[1], LEVELS + 1), np.float32),
-        np.zeros(LEVELS, np.float32),
+        responses=np.zeros(packed, np.float32),
+        bins=np.zeros(packed, np.uint8),
+        floors=np.zeros(packed, np.float32),
+        ceilings=np.zeros(packed, np.float32),
+        taps=np.zeros(packed, np.float32),
+        movers=np.zeros(packed, np.uint32),
+        flags=np.zeros(packed, np.uint8),
+        folded=np.zeros((n_filters, kernel_height * width), np.float32),
+        spans=np.zeros((n_filters, 4), np.int64),
+        changes=np.zeros((energy.wanted.shape[1], LEVELS + 1), np.float32),
+        energies=np.zeros(LEVELS, np.float32),
     )

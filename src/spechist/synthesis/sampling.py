@@ -220,7 +220,9 @@ def _boundary(
     marks = _picture(region, "the region")
     if marks.pixels.shape[:2] != shape:
         raise InputError(f"{marks.name} has shape {marks.pixels.shape[:2]}, and the image {shape}")
-    free = (marks.pixels > 0).any(2) & (True if marks.mask is None else marks.mask)
+    free = np.logical_or.reduce(marks.pixels > 0, axis=2)
+    if marks.mask is not None:
+        free &= marks.mask
     if not free.any():
         raise InputError(f"{marks.name} marks no pixel to make")
     own = images.Collection([example.pixels], [example.mask], [example.name])
@@ -248,7 +250,7 @@ def _check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 
 def _check_number(
-    name: str, value: Any, least: float, most: float, kind: type = numbers.Real
+    name: str, value: Any, least: float, most: float, kind: Any = numbers.Real
 ) -> None:
     if not (isinstance(value, kind) and least <= value <= most):
         what = "a whole number" if kind is numbers.Integral else "a number"
