@@ -17,6 +17,8 @@ PARTS = {
     "nearest-digits": liu_wang.digits,
     "nearest-subsets": liu_wang.pixel_subsets,
     "objects": thesis.objects,
+    "colour-objects": thesis.colour_objects,
+    "four-views": thesis.four_views,
     "faces": thesis.faces,
     "textures": thesis.textures,
     "combined": thesis.combined,

@@ -7,6 +7,8 @@ from functools import cache
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 
@@ -116,7 +118,10 @@ def test_options_that_cannot_apply_are_refused(method, options, message):
         train_model(method, Collection.of(images), labels, Workers(), **options)
 
 
-@pytest.mark.parametrize(("labels", "message"), [([0] * 18, "two or more"), ([0, 1], "18 images")])
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [([0] * 18, "two or more"), ([0, 1], "18 images"), (["a"] * 17 + [np.nan], "missing")],
+)
 def test_bad_labels_are_refused(labels, message):
     with pytest.raises(InputError, match=message):
         PublishedClassifier().fit(pictures(0)[0], labels)
@@ -156,11 +161,17 @@ def test_eigenfaces_classify():
     assert model.score(*pictures(1)) == 1
 
 
-def test_other_sizes_are_averaged_onto_the_grid():
-    image = np.random.default_rng(0).random((1, 1, 4, 6), np.float32)
-    enlarged = Batch(image.repeat(3, 2).repeat(2, 3), None)
-    rows = Pixels((4, 6), Domain(1, 1, (4, 6))).rows(enlarged, 1)
-    np.testing.assert_allclose(rows[0], image.ravel(), rtol=1e-5)
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(*[st.integers(1, 9)] * 4)
+def test_other_sizes_are_averaged_onto_the_grid(height, width, rows, columns):
+    image = np.random.default_rng(0).random((height, width), np.float32)
+    fine = image.repeat(rows, 0).repeat(columns, 1).reshape(rows, height, columns, width)
+    pixels = Pixels((rows, columns), Domain(1, 1, (rows, columns)))
+    ours = pixels.rows(Batch(image[None, None], None), 1)
+    np.testing.assert_allclose(ours[0], fine.mean((1, 3)).ravel(), atol=1e-5)
+
+
+def test_large_images_get_a_coarser_grid():
     assert Pixels.fitting(Domain(1, 1, (1024, 4096))).shape == (64, 256)
 
 

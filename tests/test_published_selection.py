@@ -88,6 +88,8 @@ def test_a_filter_is_chosen_in_every_band_and_cell():
     names = pipeline.fit(images, labels)[:-1].get_feature_names_out()
     assert selector.filters_ == bank[1:]
     assert len(names) == 3 * 2 * 11 and all("_Dx_" in name for name in names)
+    with pytest.raises(InputError, match="pass bands=3"):
+        pipeline.set_params(filterselector__bands=None).fit(images, labels)
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])

@@ -7,13 +7,16 @@ from itertools import islice
 
 import numpy as np
 from common import Labelled, duration, load, race, random_split
+from sklearn.pipeline import make_pipeline
 
-from spechist import PerceptualComponents
+from spechist import PerceptualComponents, SpectralHistogram
+from spechist.filters import GABOR_SCALES, ORIENTATIONS, gabor
 from spechist.published.banks import forty_filters, seven_filters
 from spechist.published.distances import References
 from spechist.published.estimator import PublishedClassifier
 from spechist.published.greedy import greedy_steps
 from spechist.published.pruning import mean_inhomogeneity
+from spechist.published.training import BINS
 
 from .protocol import Run, correct, joined, show, slashed, summary
 
@@ -139,11 +142,19 @@ def pixel_subsets(run: Run) -> None:
 def digits(run: Run) -> None:
     mnist = load(run.data, "mnist")
     training = random_split(mnist.labels, 200, 0)
+    # A cosine Gabor answers alike to an image turned upside down, so it takes a 6 for a 9.
+    sines = [gabor(scale, angle, "sin") for scale in GABOR_SCALES[1:] for angle in ORIENTATIONS]
     rows = []
-    for name, options in (("seven", {}), ("selected from forty", {"select": 40})):
-        model = PublishedClassifier(n_jobs=run.jobs, **options).fit(*mnist.subset(training))
-        rate = 100 * model.score(*mnist.subset(~training))
-        rows.append((f"{name} ({len(model.filters_)})", f"{rate:.2f}", "93"))
+    for name, bank, grid in (
+        ("seven", seven_filters(), 1),
+        ("forty", forty_filters(), 1),
+        ("forty and 24 sine Gabors", forty_filters() + sines, 1),
+        ("forty, in 2 x 2 cells", forty_filters(), 2),
+    ):
+        histogram = SpectralHistogram(bank, bins=BINS, grid=grid, n_jobs=run.jobs)
+        model = make_pipeline(histogram, PerceptualComponents(n_jobs=run.jobs))
+        rate = model.fit(*mnist.subset(training)).score(*mnist.subset(~training))
+        rows.append((name, f"{100 * rate:.2f}", "93"))
     title = "Digits, on a stand-in subset of MNIST: correct rate, 2,000 to train and 2,000 to test."
     show(title, ["Filters", "Ours", "Published"], rows)
 

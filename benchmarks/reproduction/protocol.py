@@ -16,6 +16,7 @@ from spechist import SpectralHistogram, read_image
 from spechist.files.atomic import replacing
 from spechist.filters import Filter
 from spechist.images import luminance
+from spechist.published.greedy import by_filter
 from spechist.published.training import BINS
 
 PUBLISHED_TRIALS = 100
@@ -37,12 +38,17 @@ class Run:
         return _numbered(patches(load(self.data, "textures-40"), 32))
 
     @cached_property
+    def colour_objects(self) -> Labelled:
+        """COIL-100's files, each object's views in order of angle."""
+        return _numbered(Labelled(*image_paths(self.data / "coil-100")))
+
+    @cached_property
     def objects(self) -> Labelled:
-        """COIL-100 in grey, each object's views in order of angle."""
-        paths, labels = image_paths(self.data / "coil-100")
+        """The same in grey."""
+        paths, codes = self.colour_objects
         planes = (read_image(path).transpose(2, 0, 1)[None].astype(np.float32) for path in paths)
         grey = [np.rint(luminance(colour)[0]).astype(np.uint8) for colour in planes]
-        return _numbered(Labelled(grey, labels))
+        return Labelled(grey, codes)
 
     def transformer(
         self, training: Labelled, filters: Sequence[Filter], stride: int = 1
@@ -53,9 +59,10 @@ class Run:
     def histograms(
         self, labelled: Labelled, training: np.ndarray, filters: Sequence[Filter], stride: int = 1
     ) -> np.ndarray:
-        """Images x filters x bins, with bin edges from the training images."""
+        """Images x filters x (each band's bins), with bin edges from the training images."""
         transformer = self.transformer(labelled.subset(training), filters, stride)
-        return transformer.transform(labelled.images).reshape(-1, len(filters), BINS)
+        rows, bands = transformer.transform(labelled.images), transformer.representation_.layout[0]
+        return np.stack(by_filter(rows, bands, len(filters)), 1)
 
     def kept(self, name: str, compute: Callable[[], Any]) -> Any:
         """The result as lists of numbers, from the progress folder if it is there."""

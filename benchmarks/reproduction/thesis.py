@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from common import Labelled, duration, race, random_split
 
+from spechist import FilterSelector
 from spechist.filters import Filter, standard_bank
+from spechist.published.banks import forty_filters
 from spechist.published.greedy import select_filters
 from spechist.published.options import THESIS_METHODS
 from spechist.published.training import SELECTED, Recipe, train_decider
@@ -40,21 +42,28 @@ GRIDS = 1, 2, 4, 6, 8, 12, 16
 
 
 def objects(run: Run) -> None:
-    codes = run.objects.labels
-    histograms = cache(partial(run.histograms, run.objects, _views(2), standard_bank()))
-    methods = *THESIS_METHODS, "nearest"
+    _table_1_1(run, "grey", run.objects)
 
-    def rates(views: int) -> list[float]:
-        training = _views(views)
-        chosen = run.kept(f"views-{views}", partial(_select, run, histograms(), codes, training))
-        rows = joined(histograms(), chosen)
-        return [_rates(run, method, rows, codes, training, 1)[0] for method in methods]
+
+def colour_objects(run: Run) -> None:
+    _table_1_1(run, "colour", run.colour_objects)
+
+
+def four_views(run: Run) -> None:
+    """How far the figure for 4 views moves with what the thesis leaves open."""
+    codes, bank = run.objects.labels, standard_bank()
+    histograms = run.histograms(run.objects, _views(2), bank)
+
+    def rates(seed: int, angle: int) -> list[float]:
+        training = np.roll(_views(4), angle // 5)
+        rows = joined(histograms, _select(run, histograms, codes, training, seed=seed))
+        return [_rates(run, "perceptron", rows, codes, training, 1)[0]]
 
     table = [
-        (views, *(f"{x:.2f}" for x in (theirs, *run.kept(f"1.1-{views}", partial(rates, views)))))
-        for views, theirs in TABLE_1_1.items()
+        (seed, angle, slashed(run.kept(f"four-{seed}-{angle}", partial(rates, seed, angle))))
+        for seed, angle in ((0, 0), (1, 0), (2, 0), (0, 20), (0, 45), (0, 70))
     ]
-    show("Table 1.1, COIL-100 in grey.", ["Views", "Published perceptron", *methods], table)
+    show("The perceptron on 4 grey views.", ["Selection's seed", "First view", "Correct"], table)
 
 
 def faces(run: Run) -> None:
@@ -111,23 +120,31 @@ def combined(run: Run) -> None:
     ]
     histograms = run.histograms(everything, splits[0], standard_bank())
     chosen = run.kept("combined", partial(_select, run, histograms, codes, splits[0]))
-    rates = partial(_rates, run, "perceptron", joined(histograms, chosen), codes)
-    table = [
-        (f"{split.sum()} / {(~split).sum()}", slashed(rates(split, 1, 3)), slashed(theirs))
-        for split, theirs in zip(splits, TABLE_1_7.values(), strict=True)
-    ]
+    table = []
+    for split, theirs in zip(splits, TABLE_1_7.values(), strict=True):
+        choices = joined(histograms, chosen), joined(histograms)
+        ours = [_rates(run, "perceptron", rows, codes, split, 1, 3) for rows in choices]
+        table.append((f"{split.sum()} / {(~split).sum()}", *map(slashed, (*ours, theirs))))
     title = "Table 1.7, with stand-in textures: first / first three."
-    show(title, ["Training / test images", "Ours", "Published"], table)
+    show(title, ["Training / test images", "Selected filters", "All 39", "Published"], table)
 
 
 def grid_errors(run: Run) -> None:
     codes, training, bank = run.objects.labels, _views(8), _eight_view_filters(run)
 
-    def errors(stride: int) -> list[np.ndarray]:
-        rows = joined(run.histograms(run.objects, training, bank, stride))
+    def errors_of(rows: np.ndarray) -> list[np.ndarray]:
         return [100 - _rates(run, one, rows, codes, training, 1, 5) for one in THESIS_METHODS[:2]]
 
+    def errors(stride: int) -> list[np.ndarray]:
+        return errors_of(joined(run.histograms(run.objects, training, bank, stride)))
+
+    def errors_on_own_filters(stride: int) -> list[np.ndarray]:
+        histograms = run.histograms(run.objects, training, standard_bank(), stride)
+        return errors_of(joined(histograms, _select(run, histograms, codes, training)))
+
     table = [(m, *map(slashed, run.kept(f"grid-{m}", partial(errors, m)))) for m in GRIDS]
+    reselected = run.kept("grid-8-reselected", partial(errors_on_own_filters, 8))
+    table.append(("8, with filters selected on it", *map(slashed, reselected)))
     title = "Figure 1.8, COIL-100 with 8 views: error of the first / first five."
     show(title, ["Grid", "One perceptron", "One for each class"], table)
 
@@ -139,6 +156,34 @@ def grid_times(run: Run) -> None:
     )
     table = [(m, duration(own / 800), f"{own / seconds[1]:.2f}") for m, own in seconds.items()]
     show("Figure 1.8: time for an image's histograms.", ["Grid", "Time", "Share"], table)
+
+
+def _table_1_1(run: Run, kind: str, objects: Labelled) -> None:
+    """Bin edges come from the views at 0 and 180 degrees, which every training set holds."""
+    codes = objects.labels
+    forty = run.histograms(objects, _views(2), forty_filters())
+    standard = forty[:, 1:]
+
+    def thesis_rates(views: int) -> list[float]:
+        training = _views(views)
+        chosen = run.kept(f"views-{kind}-{views}", partial(_select, run, standard, codes, training))
+        rows = joined(standard, chosen)
+        return [_rates(run, method, rows, codes, training, 1)[0] for method in THESIS_METHODS]
+
+    def nearest_rate(views: int) -> float:
+        training = _views(views)
+        # A filter's bands already stand together here, as if they were cells.
+        selector = FilterSelector(SELECTED, filters=forty_filters(), bands=1, n_jobs=run.jobs)
+        rows = selector.fit(joined(forty[training]), codes[training]).transform(joined(forty))
+        return _rates(run, "nearest", rows, codes, training, 1)[0]
+
+    table = []
+    for views, theirs in TABLE_1_1.items():
+        ours = run.kept(f"1.1-{kind}-{views}", partial(thesis_rates, views))
+        ours.append(run.kept(f"nearest-{kind}-{views}", partial(nearest_rate, views)))
+        table.append((views, *(f"{rate:.2f}" for rate in (theirs, *ours))))
+    header = ["Views", "Published perceptron", *THESIS_METHODS, "nearest"]
+    show(f"Table 1.1, COIL-100 in {kind}.", header, table)
 
 
 def _views(count: int) -> np.ndarray:
@@ -153,7 +198,7 @@ def _eight_view_filters(run: Run) -> list[Filter]:
         histograms = run.histograms(known, _views(2)[_views(8)], bank)
         return _select(run, histograms, known.labels, np.ones(len(histograms), bool))
 
-    return [bank[index] for index in run.kept("views-8", choose)]
+    return [bank[index] for index in run.kept("views-grey-8", choose)]
 
 
 def _select(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -42,16 +41,17 @@ class Pixels:
         return np.array(map_batches(self.rows, images, self.domain, workers))
 
     def rows(self, batch: Batch, threads: int) -> np.ndarray:
-        grey = luminance(batch.pixels)
-        if grey.shape[1:] != self.shape:
-            down, across = map(_overlaps, self.shape, grey.shape[1:])
-            grey = down @ grey @ across.T
+        height, width = self.shape
+        grey = _stretch(_stretch(luminance(batch.pixels), width).mT, height).mT
         return grey.reshape(len(grey), -1)
 
 
-@lru_cache(8)
-def _overlaps(new: int, old: int) -> np.ndarray:
-    """New x old: the share of each new pixel that each old pixel covers."""
-    edges = np.linspace(0, old, new + 1)[:, None]
-    covered = np.clip(edges - np.arange(old), 0, 1)
-    return (np.diff(covered, axis=0) * new / old).astype(np.float32)
+def _stretch(values: np.ndarray, length: int) -> np.ndarray:
+    """The last axis at another length: each new pixel is the mean of the span that it covers."""
+    old = values.shape[-1]
+    if old == length:
+        return values
+    starts, fractions = np.divmod(np.arange(length + 1) * old, length)
+    whole = np.add.reduceat(values, starts[:-1], axis=-1) * (np.diff(starts) > 0)
+    cut = values[..., np.minimum(starts, old - 1)] * (fractions / length)
+    return ((whole + np.diff(cut)) * (length / old)).astype(np.float32)

@@ -42,8 +42,9 @@ class FilterSelector(SelectorMixin, BaseEstimator):
     filters : list of Filter, optional
         The filters that gave the rows. Without them each histogram, known by its sum of 1, counts
         as a filter; if the rows hold no histograms, each column does.
-    bands : int
-        The images' bands, 3 for colour. A filter is chosen in all of them at once.
+    bands : int, optional
+        The images' bands, 3 for colour; a filter is chosen in all of them at once. Needed where
+        ``filters`` gave several histograms each, since rows do not tell bands from cells.
     distance : {"chi2", "kl", "l1", "squared"}
         For "ratio".
     random_state : int, RandomState or None
@@ -76,7 +77,7 @@ class FilterSelector(SelectorMixin, BaseEstimator):
         tolerance: float | None = None,
         prior: str | ArrayLike | None = None,
         filters: Sequence[Filter] | None = None,
-        bands: int = 1,
+        bands: int | None = None,
         distance: Distance = "chi2",
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -98,9 +99,9 @@ class FilterSelector(SelectorMixin, BaseEstimator):
         check_number("bands", self.bands, int, 1)
         check_choice("distance", self.distance, DISTANCES)
         rows, _, codes = labelled_histograms(self, X, y)
-        total = self._count_filters(rows)
+        bands, total = self._layout(rows)
         steps = select_filters(
-            by_filter(rows, self.bands, total),
+            by_filter(rows, bands, total),
             codes,
             self.criterion,
             count=self.n_filters,
@@ -112,15 +113,21 @@ class FilterSelector(SelectorMixin, BaseEstimator):
         )
         self.selected_, self.errors_ = map(np.array, zip(*steps, strict=True))
         self.filters_ = [self.filters[index] for index in self.selected_] if self.filters else None
-        self._columns = by_filter(np.arange(rows.shape[1])[None], self.bands, total)
+        self._columns = by_filter(np.arange(rows.shape[1])[None], bands, total)
         return self
 
-    def _count_filters(self, rows: np.ndarray) -> int:
-        n_features = rows.shape[1]
-        total = len(self.filters or ()) or n_features // _bins(rows) // self.bands
-        if not total or n_features % (total * self.bands):
-            raise InputError(f"{n_features} columns are not {total} filters in {self.bands} bands")
-        return total
+    def _layout(self, rows: np.ndarray) -> tuple[int, int]:
+        """How many bands and filters the rows hold."""
+        bands, n_histograms = self.bands or 1, _count_histograms(rows)
+        total = len(self.filters or ()) or (n_histograms or rows.shape[1]) // bands
+        if not total or (n_histograms or rows.shape[1]) % (total * bands):
+            raise InputError(f"{rows.shape[1]} columns are not {total} filters in {bands} bands")
+        if self.bands is None and n_histograms > total:
+            raise InputError(
+                f"{total} filters gave {n_histograms} histograms: "
+                "pass bands=3 for colour, or bands=1 for grey in cells"
+            )
+        return bands, total
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
@@ -133,12 +140,11 @@ class FilterSelector(SelectorMixin, BaseEstimator):
         return tags
 
 
-def _bins(rows: np.ndarray) -> int:
-    """The width of the runs of columns that each sum to 1, or 1 if there are none."""
-    totals = rows.sum(1, float)
-    n_histograms = round(totals.max())
+def _count_histograms(rows: np.ndarray) -> int:
+    """How many runs of columns, each summing to 1, make up a row; 0 if they do not."""
+    n_histograms = round(rows.sum(1, float).max())
     if not n_histograms or rows.shape[1] % n_histograms:
-        return 1
+        return 0
     sums = rows.reshape(len(rows), n_histograms, -1).sum(2)
     whole = np.isclose(sums, 1, atol=1e-3) | (sums == 0)  # a masked cell's histogram is empty
-    return rows.shape[1] // n_histograms if whole.all() else 1
+    return n_histograms if whole.all() else 0

@@ -118,21 +118,23 @@ def train_decider(
             return learners.train_perceptron_per_class(rows, codes, recipe.seed, threads)
         if recipe.method.startswith("svm"):
             return learners.train_machines(rows, codes, recipe.method == "svm-pairs", threads)
-        return _project(recipe, rows, codes)
+        return _project(recipe, rows, codes, threads)
 
 
-def _project(recipe: Recipe, rows: np.ndarray, codes: np.ndarray) -> Projected:
+def _project(recipe: Recipe, rows: np.ndarray, codes: np.ndarray, threads: int) -> Projected:
     from ..subspace.estimator import OCA
 
     dimensions = recipe.dimensions or min(DIMENSIONS, len(rows) - 1, rows.shape[1])
-    basis = OCA(dimensions, random_state=recipe.seed).fit(rows, codes).components_
-    basis = basis.astype(np.float32)
+    oca = OCA(dimensions, random_state=recipe.seed, n_jobs=threads).fit(rows, codes)
+    basis = oca.components_.astype(np.float32)
     return Projected(basis, Components.of(rows @ basis.T, codes, "squared"))
 
 
 def _encode(labels: ArrayLike, n_images: int) -> tuple[np.ndarray, np.ndarray]:
     if np.shape(labels) != (n_images,):
         raise InputError(f"labels of shape {np.shape(labels)} for {n_images} images")
+    if any(label is None or label != label for label in np.asarray(labels, object)):
+        raise InputError("a label is missing (None or NaN)")
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         raise InputError("the published methods need two or more classes; the default takes one")
