@@ -12,8 +12,9 @@ from ..errors import InputError
 
 #: At most this many directions are shrunk, and a `Projection` keeps this many.
 MAX_SHRUNK, PROJECTED = 256, 256
-#: No group's spread is taken for less than this, or rounding would be magnified into a cue.
-LEAST_VARIANCE = 1e-5
+#: Features are stored as float16. Their spread is never taken for less than this share of their
+#: size, ten times that rounding, or rounding would be magnified into a cue.
+LEAST_SPREAD = 2e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,19 +88,18 @@ def learn_whitening(
     """
     columns = np.concatenate(groups)
     features, movements = (own.take(columns, 1).astype(np.float32) for own in (features, movements))
-    variance, moved = features.var(0), np.square(movements).mean(0)
-    if len(features) < 2:
-        variance = moved
+    centre, moved = features.mean(0), np.square(movements).mean(0)
+    variance = features.var(0) if len(features) > 1 else moved
+    variance = variance + np.square(LEAST_SPREAD * (np.abs(centre) + 0.1))
     scales = []
     for group in np.split(np.arange(len(columns)), np.cumsum([len(g) for g in groups])[:-1]):
         share = moved[group] / (moved[group].mean() + 1e-20)
         weights = 1 / (share + 0.1) if by_feature else np.ones(len(group))
-        scales.append(np.sqrt(weights / (weights @ variance[group] + LEAST_VARIANCE)))
+        scales.append(np.sqrt(weights / (weights @ variance[group])))
     scale = np.concatenate(scales, dtype=np.float32)
     powers, directions = _principal_axes(movements * scale, MAX_SHRUNK)
     level = tolerance * np.square(movements * scale).sum(dtype=float)
     shrinkage = 1 - np.sqrt(level / (level + powers))
-    centre = features.mean(0)
     return Whitening(columns, centre, scale, directions.astype("f2"), shrinkage.astype("f4"))
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 #: How much a doubtful vote adds to strangeness, beside the logarithm of the squared distance.
 DOUBT = 6.0
-#: A few known images may happen to agree closely; the tail falls no faster than this.
-LEAST_SPREAD = 0.25
+#: A few known images may happen to agree. Their spread is at least this, over their number.
+LEAST_SPREAD = 2.0
 #: A model keeps at most this many quantiles of known images' strangeness.
 QUANTILES = 512
 
@@ -29,7 +29,7 @@ def novelty(strange: np.ndarray, known: np.ndarray) -> np.ndarray:
 
     So with fewer than 19 known images, only an image clearly past them all reaches 0.95.
     """
-    step, spread = 1 / (len(known) + 1), max(float(known.std()), LEAST_SPREAD)
+    step, spread = 1 / (len(known) + 1), max(float(known.std()), LEAST_SPREAD / len(known))
     inside = np.interp(strange, known, np.arange(1, len(known) + 1) * step)
     above = -np.expm1(-np.maximum(strange - known[-1], 0) / spread)
     below = -np.expm1(-np.maximum(known[0] - strange, 0) / spread)

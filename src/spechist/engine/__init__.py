@@ -5,17 +5,12 @@ mirrored at the border. An image's result depends on nothing but the image.
 """
 
 from .bank import Bank
-from .cells import Cells, count_above, grid_cells, histograms_from
 from .edges import learn_edges
 from .resampling import resample, warp
 from .tiling import sample_positions
 
 __all__ = [
     "Bank",
-    "Cells",
-    "count_above",
-    "grid_cells",
-    "histograms_from",
     "learn_edges",
     "resample",
     "sample_positions",

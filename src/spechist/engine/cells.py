@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..native import Kernel
 from .tiling import BLOCK, sample_positions
-
-_count_planes = Kernel("counting.count_planes")
 
 
 class Cells(NamedTuple):
@@ -61,22 +58,11 @@ def grid_cells(shape: tuple[int, int], grid: tuple[int, int], stride: int, fold:
     return weighted_cells(*weights)
 
 
-def count_above(planes: np.ndarray, edges: np.ndarray, cells: Cells) -> np.ndarray:
-    """The weight above each edge: images x channels x cells x edges.
-
-    ``planes`` is images x channels x rows x padded columns, and ``edges`` is channels x edges.
-    """
-    expected = len(edges), cells.down.shape[1], cells.across.shape[1]
-    if planes.shape[1:] != expected:
-        raise ValueError(f"planes of shape {planes.shape[1:]} do not match {expected}")
-    n_cells = len(cells.down) * len(cells.across)
-    counts = np.zeros((*planes.shape[:2], n_cells, edges.shape[1]))
-    _count_planes(planes, cells, np.ascontiguousarray(edges, np.float32), counts)
-    return counts
-
-
 def histograms_from(above: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """Shares of each bin, from `count_above` and `Cells.totals`. An empty cell is all zeros."""
+    """Shares of each bin, from the weight above each edge: images x filters x cells x edges.
+
+    A cell with no weight is all zeros.
+    """
     totals = totals[:, None, :, None]
     histograms = np.empty((*above.shape[:-1], above.shape[-1] + 1), np.float32)
     histograms[..., :1] = totals - above[..., :1]

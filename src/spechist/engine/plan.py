@@ -18,6 +18,8 @@ from .tiling import Tiling
 #: images, and by at most `NOISE_ALLOWANCE` times as much on white noise.
 TOLERANCE = 1.5e-3
 NOISE_ALLOWANCE = 6
+#: A pair that passes more than this share of the frequencies keeps them all, and is exact.
+WORTH_PRUNING = 0.6
 
 
 class Spectra(NamedTuple):
@@ -108,9 +110,9 @@ def _passed(points: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
     power, errors = np.abs(points) ** 2, np.zeros(points.shape[:2])
     for weights, allowance in ((natural, 1), (1, NOISE_ALLOWANCE)):
         weakest = min(float((np.abs(part) ** 2 * weights).sum()) for part in parts)
-        errors += (power * weights).sum(2) / max(weakest * allowance**2, 1e-300)
+        errors += (power * weights).sum(2) / max(weakest * allowance**2, 1e-30)
     order = np.argsort(errors, axis=None, kind="stable")
     keep = np.ones(errors.size, bool)
     keep[order] = np.cumsum(errors.ravel()[order]) > TOLERANCE**2
     keep[0] = True  # the mean is far stronger than any spectrum's trend
-    return keep.reshape(errors.shape)
+    return keep.reshape(errors.shape) | (keep.mean() > WORTH_PRUNING)

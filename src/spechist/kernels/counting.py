@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from ..native import LANES
 from .lanes import Memory, Value, Variable, loop, maximum, minimum, splat, vectorised, when, where
 
@@ -44,15 +42,3 @@ def count_strip(values: Memory, place: list[Value], cells: Any, edges: Memory, o
                     for k, tally in enumerate(tallies):
                         with when(chunk + k < n_edges):
                             own.add_sum(k, tally.value * across)
-
-
-def count_planes(planes: np.ndarray, cells: Any, edges: np.ndarray, out: np.ndarray) -> None:
-    """Add images x channels x rows x columns to ``out`` (images x channels x cells x edges)."""
-    n_images, n_channels, height, width = planes.shape
-    for image in range(n_images):
-        for channel in range(n_channels):
-            for left in range(0, width, LANES):
-                place = left, width, image, 0, height, left
-                count_strip(
-                    planes[image, channel], place, cells, edges[channel], out[image, channel]
-                )

@@ -1,0 +1,101 @@
+import naive
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from mosaics import photograph
+from scipy import ndimage
+
+from spechist import filters
+from spechist.engine import Bank, learn_edges, resample, tiling, warp
+
+seeds = st.integers(0, 2**32 - 1)
+shapes = st.tuples(st.integers(1, 70), st.integers(1, 70))
+odd = st.integers(0, 12).map(lambda reach: 2 * reach + 1)
+STANDARD = [one.kernel for one in filters.standard_bank()]
+
+
+@given(seeds, shapes, st.lists(st.tuples(odd, odd), min_size=1, max_size=4), st.integers(1, 9))
+def test_responses_are_mirrored_convolutions(seed, shape, sizes, stride):
+    random = np.random.default_rng(seed)
+    kernels = [random.normal(size=size) * 10.0 ** random.integers(-4, 4) for size in sizes]
+    image = random.random(shape, np.float32)
+    samples = np.ix_(*(naive.sampled(side, stride) for side in shape))
+    for ours, kernel in zip(Bank(kernels, stride).responses(image[None])[0], kernels, strict=True):
+        exact = naive.response(image, kernel)[samples]
+        np.testing.assert_allclose(ours, exact, atol=1e-2 * np.linalg.norm(kernel))
+
+
+@pytest.mark.parametrize("blocks", [*range(1, 17), 18, 20, 35, 272 + 16])
+def test_every_transform_length(blocks, monkeypatch):
+    length = 16 * blocks
+    monkeypatch.setattr(tiling, "tile_length", lambda size, *_: length if size > 9 else 16)
+    monkeypatch.setattr("spechist.engine.bank.tiling", tiling.tiling.__wrapped__)
+    random = np.random.default_rng(blocks)
+    image, kernel = random.random((5, length - 4), np.float32), random.normal(size=(3, 5))
+    ours = Bank([kernel]).responses(image[None])[0, 0]
+    np.testing.assert_allclose(ours, naive.response(image, kernel), atol=2e-2)
+
+
+@settings(max_examples=40)
+@given(seeds, shapes, st.integers(1, 6), st.integers(2, 25), st.booleans())
+def test_histograms_count_the_right_pixels(seed, shape, stride, bins, masked):
+    random = np.random.default_rng(seed)
+    # Whole numbers against edges halfway between them leave rounding no say.
+    image = random.integers(0, 6, shape).astype(np.float32)
+    kernels = [random.integers(-1, 2, size) + 0.0 for size in ((1, 1), (3, 3), (5, 3))]
+    edges, grid = np.arange(bins - 1) - bins // 2 + 0.5, tuple(random.integers(1, 5, 2).tolist())
+    mask = random.random(shape) < 0.6 if masked else None
+    ours = Bank(kernels, stride).histograms(
+        image[None], np.tile(edges, (3, 1)), grid, mask[None] if masked else None
+    )
+    exact = [naive.histograms(image, kernel, edges, stride, grid, mask) for kernel in kernels]
+    np.testing.assert_allclose(ours[0], exact, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["gravel", "noise"])
+@pytest.mark.parametrize("shape", [(32, 32), (61, 130), (500, 420)])
+def test_the_standard_bank_is_within_a_hundredth(name, shape):
+    noise = np.random.default_rng(0).integers(0, 256, (512, 512))
+    image = (noise if name == "noise" else photograph(name))[: shape[0], : shape[1]] / 255
+    exact = np.array([naive.response(image, kernel).ravel() for kernel in STANDARD])
+    edges = learn_edges(exact, 11, 1.0)
+    ours = Bank(STANDARD).histograms(image[None], edges, threads=2)[0, :, 0]
+    counts = [np.bincount(own.searchsorted(x), minlength=11) for own, x in zip(edges, exact)]  # noqa: B905
+    assert np.abs(ours - np.array(counts) / image.size).sum(1).mean() < 0.01
+
+
+def test_a_result_depends_on_neither_batch_nor_threads():
+    images = np.random.default_rng(0).random((3, 300, 520), np.float32)
+    bank, edges = Bank(STANDARD[::5]), np.tile(np.linspace(-0.02, 0.02, 6), (8, 1))
+    together = bank.histograms(images[::-1], edges, (2, 3), threads=3)[::-1]
+    alone = [bank.histograms(image[None], edges, (2, 3))[0] for image in images]
+    np.testing.assert_array_equal(together, alone)
+
+
+def test_a_kernel_may_be_larger_than_any_cached_tile():
+    random = np.random.default_rng(0)
+    image, kernel = random.random((40, 1500), np.float32), random.normal(size=(3, 601))
+    ours = Bank([kernel]).responses(image[None])[0, 0]
+    np.testing.assert_allclose(ours, naive.response(image, kernel), atol=0.1)
+
+
+def test_edges_increase_and_stay_clear_of_tied_responses():
+    edges = learn_edges(np.repeat([[0.0, 0.0, 0.0, 0.5]], 50, axis=1), 9, 1.0)[0]
+    assert np.diff(edges).min() > 0
+    assert np.abs(edges[:, None] - [0, 0.5]).min() > 1e-5
+
+
+@given(seeds, shapes, shapes, st.sampled_from([-np.inf, 0.0]))
+def test_resampling_is_a_product_of_tents(seed, source, target, floor):
+    planes = np.random.default_rng(seed).normal(size=(2, *source)).astype(np.float32)
+    down, across = map(naive.tents, source, target)
+    exact = down @ np.maximum(planes, floor) @ across.T
+    np.testing.assert_allclose(resample(planes, target, floor=floor), exact, atol=1e-5)
+
+
+def test_warping_agrees_with_splines_on_a_smooth_picture():
+    plane = ndimage.gaussian_filter(np.random.default_rng(0).random((60, 50)), 3)
+    matrix = np.array([[0.9, 0.3, 5.2], [-0.2, 0.8, 12.7]])
+    exact = ndimage.affine_transform(plane, matrix, output_shape=(35, 30))
+    np.testing.assert_allclose(warp(plane, matrix, (35, 30)), exact, atol=1e-4)

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from gratings import data_set, grating
+from mosaics import photograph
+from PIL import Image
+from subjects import discs, fitted, tiles
+
+from spechist import ImageClassifier, InputError
+from spechist.cli import main
+
+
+def lead(model, why, image, mask):
+    [odds] = np.log(model.predict_proba([image], masks=[mask]))
+    classes = model.classes_.tolist()
+    return odds[classes.index(why.winner)] - odds[classes.index(why.runner_up)]
+
+
+def mixed():
+    image = photograph("grass")[300:360, 100:160].copy()
+    image[:, :24] = photograph("gravel")[300:360, 100:124]
+    return fitted(), image
+
+
+def placed():
+    return ImageClassifier().fit(*discs(4, 0)), np.kron(discs(1, 1)[0][0], np.ones((5, 5)))[
+        ::4, ::4
+    ]
+
+
+@pytest.mark.parametrize("case", [mixed, placed])
+def test_masking_the_marked_regions_moves_the_score_most(case):
+    model, image = case()
+    why = model.explain(image)
+    ranks = why.regions.ravel().argsort().argsort().reshape(why.regions.shape)
+    random = np.random.default_rng(0)
+
+    def lead_without(cells):
+        return lead(model, why, image, np.kron(~cells, np.ones((len(image) // 10,) * 2)) > 0)
+
+    others = [
+        ranks < 25,
+        *(np.roll(ranks >= 75, random.integers(3, 8, 2), (0, 1)) for _ in range(5)),
+    ]
+    assert lead_without(ranks >= 75) < min(map(lead_without, others))
+
+
+def test_the_telling_filter_is_at_the_stripes_angle():
+    images = [grating(angle, seed, 32) for angle in (0, 90) for seed in range(4)]
+    why = ImageClassifier().fit(images, ["across"] * 4 + ["down"] * 4).explain(grating(0, 9, 32))
+    assert (why.winner, why.runner_up) == ("across", "down")
+    assert why.filters[0].name.endswith((" 0°", " 90°"))
+    assert why.filters[0].effect > 0
+    image, winner, rival = why.filters[0].histograms
+    assert np.abs(image - winner).sum() < np.abs(image - rival).sum()
+
+
+def test_a_training_image_is_its_own_nearest_example():
+    why = fitted().explain(tiles(0, 8)[0][9])
+    assert why.neighbours[0][:2] == ("image 9", "grass")
+    assert why.neighbours[0].distance < 0.01
+    assert why.runner_up in [one.label for one in why.neighbours]
+
+
+def test_a_model_of_good_parts_points_at_the_flaw(tmp_path):
+    image = photograph("gravel")[300:360, 100:160].copy()
+    image[36:54, 6:24] = 255
+    why = ImageClassifier().fit(*tiles(0, 12, ["gravel"], 60)).explain(image)
+    row, column = np.unravel_index(why.regions.argmin(), why.regions.shape)
+    assert why.runner_up is None
+    assert 6 <= row < 9
+    assert 1 <= column < 4
+    why.save(tmp_path / "why.png")
+
+
+def test_the_command_draws_names_as_text(tmp_path, capsys):
+    data = data_set(tmp_path / "data", {r"$\bad{$": 0, "b": 90}, count=2)
+    model, picture = tmp_path / "model", tmp_path / "why.png"
+    for words in (
+        ["train", data, "-o", model, "--keep-images"],
+        ["explain", model, data / "b" / "0.png", "-o", picture],
+    ):
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in words])
+        assert not stop.value.code
+    assert "Nearest:  b/0.png" in capsys.readouterr().out
+    assert Image.open(picture).size == (1200, 600)
+
+
+def test_an_unknown_format_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"why\.doc"):
+        fitted().explain(tiles(1, 1)[0][0]).save(tmp_path / "why.doc")
