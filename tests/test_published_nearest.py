@@ -9,9 +9,9 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from spechist import FilterSelector, InputError, PerceptualComponents
-from spechist.published import distances
+from spechist.published import criteria, distances
 from spechist.published.distances import SMOOTHING, References
-from spechist.published.pruning import mean_inhomogeneity, pruning_order
+from spechist.published.pruning import pruning_order
 
 OBVIOUS = {
     "chi2": lambda p, q: -additive_chi2_kernel(p, q),
@@ -105,11 +105,14 @@ def test_copies_are_pruned_first_and_one_class_keeps_one():
     assert PerceptualComponents(prune_below=1).fit(rows, np.zeros(36)).counts_.tolist() == [1]
 
 
-def test_the_mean_ratio_leaves_out_classes_of_one():
+@pytest.mark.parametrize("distance", ["chi2", "l1"])
+def test_the_mean_ratio_adds_a_filter_and_leaves_out_classes_of_one(distance, monkeypatch):
+    monkeypatch.setattr(criteria, "BLOCK", 1)
     rows, codes = clusters()
     codes[0] = 3
-    expected = obvious_ratios(rows, codes, "chi2")[1:].mean()
-    assert mean_inhomogeneity(rows, codes, "chi2") == pytest.approx(expected, rel=1e-5)
+    ours = criteria.mean_ratio(np.split(rows, 3, axis=1), codes, distance, 2)([1], [0, 2])
+    expected = [obvious_ratios(own, codes, distance)[1:] for own in (rows[:, :4], rows[:, 2:])]
+    np.testing.assert_allclose(ours, np.mean(expected, 1), rtol=1e-5)
 
 
 def test_top_k_ranks_classes_by_their_nearest_component():

@@ -48,8 +48,8 @@ def test_selection_stops_when_the_rest_is_noise(criterion, tolerance):
 
 
 def test_the_weights_choose_but_the_error_is_reported_unweighted():
-    candidates = [np.full((1, 1), value) for value in (2.0, 3.0, 5.0)]
-    steps = greedy_steps(candidates, np.sum, np.array([1, 1, 0.1]))
+    costs, weights = np.array([2.0, 3.0, 5.0]), np.array([1, 1, 0.1])
+    steps = greedy_steps(lambda chosen, left: costs[chosen].sum() + costs[left], weights)
     assert list(steps) == [(2, 5.0), (0, 7.0), (1, 10.0)]
 
 

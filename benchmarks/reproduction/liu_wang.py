@@ -12,10 +12,10 @@ from sklearn.pipeline import make_pipeline
 from spechist import PerceptualComponents, SpectralHistogram
 from spechist.filters import GABOR_SCALES, ORIENTATIONS, gabor
 from spechist.published.banks import forty_filters, seven_filters
+from spechist.published.criteria import mean_ratio
 from spechist.published.distances import References
 from spechist.published.estimator import PublishedClassifier
 from spechist.published.greedy import greedy_steps
-from spechist.published.pruning import mean_inhomogeneity
 from spechist.published.training import BINS
 
 from .protocol import Run, correct, joined, show, slashed, summary
@@ -75,11 +75,11 @@ def selection(run: Run) -> None:
     codes, bank = run.textures.labels, forty_filters()
     training = random_split(codes, 32, 0)
     histograms = run.histograms(run.textures, training, bank)
-    ratio = partial(mean_inhomogeneity, codes=codes[training], distance="chi2")
 
     def best(count: int, first: int) -> list[int]:
         candidates = list(histograms[training, first:].swapaxes(0, 1))
-        steps = greedy_steps(candidates, ratio, threads=run.jobs)
+        ratio = mean_ratio(candidates, codes[training], "chi2", run.jobs)
+        steps = greedy_steps(ratio, np.ones(len(candidates)))
         return [first + step.filter for step in islice(steps, count)]
 
     order = best(11, 0)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,11 +10,10 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..filters import Filter
-from ..threads import spread
+from .criteria import Criterion, mean_ratio, perceptron_error
 from .distances import Distance
-from .learners import steady, training_error
+from .learners import steady
 from .options import check_choice
-from .pruning import mean_inhomogeneity
 
 #: For the ratio, the least relative gain worth a filter; for the perceptron, figure 1.6's epsilon.
 TOLERANCES = {"ratio": 0.002, "perceptron": 0.01}
@@ -46,14 +44,14 @@ def select_filters(
         raise InputError("selecting filters needs two or more classes, not one class")
     tolerance = TOLERANCES[criterion] if tolerance is None else tolerance
     by_ratio = criterion == "ratio"
-    error = (
-        partial(mean_inhomogeneity, codes=codes, distance=distance)
+    errors = (
+        mean_ratio(candidates, codes, distance, threads)
         if by_ratio
-        else partial(training_error, codes=codes, seed=seed)
+        else perceptron_error(candidates, codes, seed, threads)
     )
     chosen: list[Step] = []
     with steady():
-        for step in greedy_steps(candidates, error, weights, threads):
+        for step in greedy_steps(errors, np.ones(len(candidates)) if weights is None else weights):
             if by_ratio and chosen and step.error >= (1 - tolerance) * chosen[-1].error:
                 break
             chosen.append(step)
@@ -62,24 +60,15 @@ def select_filters(
     return chosen
 
 
-def greedy_steps(
-    candidates: Sequence[np.ndarray],
-    error: Callable[[np.ndarray], float],
-    weights: np.ndarray | None = None,
-    threads: int = 1,
-) -> Iterator[Step]:
+def greedy_steps(criterion: Criterion, weights: np.ndarray) -> Iterator[Step]:
     """Figure 1.6's loop: add the filter whose error, times its weight, is least, and repeat."""
-    weights = np.ones(len(candidates)) if weights is None else weights
-    left, joined = list(range(len(candidates))), candidates[0][:, :0]
-
-    def error_with(index: int) -> float:
-        return error(np.hstack([joined, candidates[index]]))
-
+    chosen: list[int] = []
+    left = list(range(len(weights)))
     while left:
-        errors = spread(error_with, left, threads)
+        errors = criterion(chosen, left)
         best = int(np.argmin(weights[left] * errors))
-        joined = np.hstack([joined, candidates[left[best]]])
-        yield Step(left.pop(best), errors[best])
+        chosen.append(left.pop(best))
+        yield Step(chosen[-1], float(errors[best]))
 
 
 def by_filter(rows: np.ndarray, n_bands: int, n_filters: int) -> list[np.ndarray]:

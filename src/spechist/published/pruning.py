@@ -7,11 +7,16 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from ..errors import InputError
 from .distances import Distance, References
 
-#: The mean inhomogeneity is taken over at most this many components, evenly spread.
-PROBES = 2048
+
+def relative_inhomogeneity(within: np.ndarray, between: np.ndarray) -> np.ndarray:
+    """The least distance within a component's class over the least to another class.
+
+    It is infinite for a class's only component, and otherwise 0 where there is only one class.
+    """
+    with np.errstate(invalid="ignore"):  # what matches both sides exactly has a ratio of 1
+        return np.where(np.isinf(within), np.inf, (within + 1e-12) / (between + 1e-12))
 
 
 class Neighbours:
@@ -23,11 +28,7 @@ class Neighbours:
         self.pruned = np.zeros(len(rows), bool)
 
     def of(self, indices: np.ndarray, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Their indices (components x 2), and each component's relative inhomogeneity.
-
-        That is the first neighbour's distance over the second's: infinite for the only component
-        of a class, and 0 where there is only one class.
-        """
+        """Their indices (components x 2), and each component's `relative_inhomogeneity`."""
 
         def nearest(distances: np.ndarray, block: slice) -> np.ndarray:
             own, lines = indices[block], np.arange(len(distances))
@@ -40,19 +41,7 @@ class Neighbours:
             return np.column_stack([*picks, *least])
 
         found = self.references.reduce(self.rows[indices], nearest, threads)
-        within, between = found[:, 2], found[:, 3]
-        with np.errstate(invalid="ignore"):  # what matches both sides exactly has a ratio of 1
-            ratios = (within + 1e-12) / (between + 1e-12)
-        return found[:, :2].astype(int), np.where(np.isinf(within), np.inf, ratios)
-
-
-def mean_inhomogeneity(rows: np.ndarray, codes: np.ndarray, distance: Distance) -> float:
-    """The average within-class to between-class ratio, by which filters are selected."""
-    accompanied = np.flatnonzero(np.bincount(codes)[codes] > 1)
-    if not len(accompanied):
-        raise InputError("selecting filters by their ratio needs a class with two or more samples")
-    probes = accompanied[:: -(-len(accompanied) // PROBES)]
-    return float(Neighbours(rows, codes, distance).of(probes)[1].mean())
+        return found[:, :2].astype(int), relative_inhomogeneity(found[:, 2], found[:, 3])
 
 
 def pruning_order(
