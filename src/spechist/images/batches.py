@@ -44,7 +44,6 @@ class Workers:
     #: Told each bad image's index, in order and on the calling thread. Without it, they raise.
     on_error: Callable[[int, InputError], None] | None = None
     executor: Executor | None = None  # other processes, in place of this one's threads
-    batch_scale: int = 1  # turns and batches are this many times larger, to keep a GPU busy
 
     @property
     def threads(self) -> int:
@@ -86,23 +85,22 @@ def _on_batch(
 
 def _run_here(task: Task, images: Collection, workers: Workers) -> Iterator[Any]:
     threads = workers.threads
-    chunks = list(_shrinking_chunks(images, threads, workers.batch_scale))
+    chunks = list(_shrinking_chunks(images, threads))
     stream = _Stream(task, images, bool(workers.on_error), workers.progress, threads)
-    stream.batch_pixels *= workers.batch_scale
     leftover = len(chunks) % threads  # too few for a thread each, so they share all of them
     shares = [1] * (len(chunks) - leftover) + [threads // max(1, leftover)] * leftover
     turns = list(zip(chunks, shares, strict=True))
     return zip(chunks, spread(lambda turn: stream.run(*turn), turns, threads), strict=True)
 
 
-def _shrinking_chunks(images: Collection, threads: int, scale: int) -> Iterator[Sequence[int]]:
+def _shrinking_chunks(images: Collection, threads: int) -> Iterator[Sequence[int]]:
     """Turns shorten towards the end, so that the threads finish together."""
     order, start = images.reading_order(), 0
     while start < len(order):
         first = images.sources[order[start]]
         least = LEAST_PIXELS // max(1, first.size) if isinstance(first, np.ndarray) else 1
         share = (len(order) - start) // (2 * threads - 1)
-        size = min(scale * CHUNK, max(1, scale * least, share))
+        size = min(CHUNK, max(1, least, share))
         yield order[start : start + size]
         start += size
 
@@ -138,7 +136,6 @@ class _Stream:
         self.task, self.images, self.tolerant = task, images, tolerant
         self.progress, self.all_threads = progress, all_threads
         self.read_tiled, self.one_large = _LastFile(), threading.Lock()
-        self.batch_pixels = BATCH_PIXELS
 
     def run(self, chunk: Sequence[int], threads: int) -> list[Any]:
         outcomes: dict[int, Any] = {}
@@ -158,7 +155,7 @@ class _Stream:
             except InputError as error:
                 failed[index] = self._tolerate(error)
                 self._advance(1)
-            if held >= self.batch_pixels:
+            if held >= BATCH_PIXELS:
                 yield from waiting.values()
                 waiting, held = {}, 0
         yield from waiting.values()
