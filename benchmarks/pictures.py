@@ -33,8 +33,18 @@ def overlay(folder: Path) -> None:
     common.command("segment", collage, "--model", model, *outputs)()
 
 
+def explanation(folder: Path) -> None:
+    """Why a tile of gravel with grass in one corner is still gravel."""
+    common.command("demo", "-o", folder)()
+    gravel, grass = (read_image(folder / "test" / name / "5-2.png") for name in ("gravel", "grass"))
+    y, x = np.indices(gravel.shape)
+    write_image(folder / "tile.png", np.where(np.hypot(y - 64, x - 64) < 42, grass, gravel))
+    output = "-o", PICTURES / "explanation.png"
+    common.command("explain", folder / "model.spechist", folder / "tile.png", *output)()
+
+
 if __name__ == "__main__":
     PICTURES.mkdir(exist_ok=True)
-    for draw in (overlay,):
+    for draw in (overlay, explanation):
         with tempfile.TemporaryDirectory() as scratch:
             draw(Path(scratch))

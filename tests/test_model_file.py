@@ -17,6 +17,7 @@ from spechist.files import archive
 from spechist.files.atomic import check_output, replacing
 from spechist.filters import Filter
 from spechist.images import Domain
+from spechist.labels import checked_labels
 from spechist.models import read_model, write_model
 
 
@@ -90,15 +91,8 @@ def test_a_model_comes_back_whole_and_saves_to_the_same_bytes(path, monkeypatch)
 @pytest.mark.parametrize("labels", [[7, 10], ["007", "7"], [0.5, 2.0], [False, True]])
 @pytest.mark.parametrize("dtype", [None, object])
 def test_labels_keep_their_type(path, labels, dtype):
-    write_model(replace(TOY, classes=np.array(labels, dtype)), path)
+    write_model(replace(TOY, classes=checked_labels(np.array(labels, dtype), 2)), path)
     assert repr(read_model(path).classes.tolist()) == repr(labels)
-
-
-@pytest.mark.parametrize("labels", [[1, "a"], [None, "a"]])
-def test_labels_that_would_change_are_refused_and_the_old_model_stays(path, labels):
-    with pytest.raises(InputError, match="all text or all numbers"):
-        write_model(replace(TOY, classes=np.array(labels, object)), path)
-    assert same(read_model(path))
 
 
 def test_every_truncation_is_refused(path):

@@ -14,6 +14,7 @@ _HOMES = {
     "SpectralHistogram": "histograms.transformer",
     "ImageClassifier": "classifier.estimator",
     "load": "models",
+    "PublishedClassifier": "published.estimator",
     "PerceptualComponents": "published.components",
     "FilterSelector": "published.selection",
     "OCA": "subspace.estimator",

@@ -88,7 +88,7 @@ def encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, tuple | list):
         return [encode(item, f"{place}.{index}", arrays) for index, item in enumerate(value)]
     if isinstance(value, np.ndarray):
-        arrays[place] = _plain(value, place)
+        arrays[place] = value
         return {"array": place}
     return value.item() if isinstance(value, np.generic) else value
 
@@ -136,16 +136,6 @@ def _item_hints(hint: Any, items: list[Any]) -> tuple[Any, ...]:
 def _hints(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind)
     return {field.name: hints[field.name] for field in fields(kind) if field.init}
-
-
-def _plain(array: np.ndarray, place: str) -> np.ndarray:
-    """Labels from pandas are Python objects, which only a pickle could hold as they are."""
-    if not array.dtype.hasobject:
-        return array
-    plain = np.array(array.tolist())
-    if plain.dtype.hasobject or plain.tolist() != array.tolist():
-        raise InputError(f"{place} cannot be saved: labels must be all text or all numbers")
-    return plain
 
 
 def _imported(name: str) -> Any:

@@ -10,13 +10,15 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 from .errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_holds: list[Any] = []
+_holds: list[bool] = []
+_limits: dict[bool, Any] = {}
 _holding = threading.Lock()
 
 
@@ -54,23 +56,30 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item], threads: i
 
 
 @contextmanager
-def serial_blas() -> Iterator[None]:
+def serial_blas(*, scipy: bool = False) -> Iterator[None]:
     """Hold BLAS to one thread, which makes its rounding repeatable and leaves the cores to us.
 
     The limit is the whole process's, so overlapping holds share it until the last one ends.
+    SciPy has a BLAS of its own, which is slow to import and so held only on request.
     """
-    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be found)
-    from threadpoolctl import threadpool_limits
-
     with _holding:
-        _holds.append(_holds[0] if _holds else threadpool_limits(1, "blas"))
+        if scipy not in _limits:
+            _limits[scipy] = _libraries(scipy).limit(limits=1, user_api="blas")
+        _holds.append(scipy)
     try:
         yield
     finally:
         with _holding:
-            limit = _holds.pop()
-            if not _holds:
-                limit.restore_original_limits()
+            _holds.pop()
+            while _limits and not _holds:
+                _limits.popitem()[1].restore_original_limits()
+
+
+@cache
+def _libraries(scipy: bool) -> Any:
+    """The controller finds only libraries that are loaded."""
+    import_module("scipy.linalg" if scipy else "numpy")
+    return import_module("threadpoolctl").ThreadpoolController()
 
 
 def _take(waiting: deque[int]) -> int | None:

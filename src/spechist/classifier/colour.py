@@ -72,7 +72,7 @@ def _spread_out(values: np.ndarray, typical: float) -> np.ndarray:
 
 def _joint(places: np.ndarray, bins: tuple[int, int, int]) -> np.ndarray:
     """Square roots of a histogram with soft bins, over coordinates between 0 and 1."""
-    scaled = np.ascontiguousarray(places * (np.float32(bins)[:, None] - 1))
+    scaled = np.ascontiguousarray(places * (np.array(bins, np.float32)[:, None] - 1))
     counts = np.zeros((len(places), *np.add(bins, 1)))
     _joint_histograms(scaled, counts)
     return np.sqrt(counts[:, :-1, :-1, :-1] / SAMPLES).reshape(len(places), -1)

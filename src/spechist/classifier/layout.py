@@ -47,7 +47,7 @@ def phase_groups(grey: np.ndarray, white: float) -> Groups:
 def _relative(planes: np.ndarray, white: float) -> np.ndarray:
     """Divide by local energy, which takes out the light: images x scales x parts x pixels."""
     flat = planes.reshape(*planes.shape[:2], -1)
-    _divide_by_energy(flat, even_weights(planes.shape[2:], 1), np.float32([FLOOR * white]))
+    _divide_by_energy(flat, even_weights(planes.shape[2:], 1), np.array([FLOOR * white], "f4"))
     return planes[:, FIRST_WAVELET:].reshape(len(planes), N_SCALES, -1, *planes.shape[2:])
 
 

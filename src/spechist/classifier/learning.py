@@ -84,9 +84,8 @@ def convene(candidates: list[Candidate], codes: np.ndarray, framed: float, threa
 def _whitened(describer: Describer, memory: Memory, cue: Cue, train: np.ndarray) -> Space:
     index = describer.families.index(cue.family)
     features, movements = memory.features[index], memory.movements[index]
-    weights = np.float32(
-        [cue.disregards.get(kind, 0) for kind in view_kinds(describer, cue.family)]
-    )
+    kinds = view_kinds(describer, cue.family)
+    weights = np.array([cue.disregards.get(kind, 0) for kind in kinds], np.float32)
     sources = np.isin(memory.sources, train)
     movements = movements[sources if sources.any() else ...][:, weights > 0]
     columns = describer.columns(cue.family)

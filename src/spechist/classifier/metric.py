@@ -103,8 +103,9 @@ def learn_whitening(
     return Whitening(columns, centre, scale, directions.astype("f2"), shrinkage.astype("f4"))
 
 
-def project(whitening: Whitening, embedded: np.ndarray) -> Projection:
+def project(whitening: Metric, embedded: np.ndarray) -> Projection:
     """Onto the main axes of every other one of some embedded images."""
+    assert isinstance(whitening, Whitening)
     _, axes = _principal_axes(embedded[::2], PROJECTED)
     matrix = (whitening.shrink(axes) * whitening.scale).T
     return Projection(whitening.columns, whitening.centre, np.ascontiguousarray(matrix))

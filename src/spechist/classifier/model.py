@@ -91,11 +91,6 @@ class Recogniser:
         votes = self.votes(rows)
         return Prediction(softmax(self.logits(votes)), novelty(self.strangeness(votes), self.known))
 
-    def points(self, rows: np.ndarray) -> np.ndarray:
-        shares = np.sqrt(self.weights / self.weights.sum(), dtype=np.float32)
-        parts = zip(shares, self.embed(rows), strict=True)
-        return np.hstack([share * own.directions for share, own in parts])
-
     def describe(self) -> list[str]:
         counts = np.bincount(self.examples.codes)
         each = f"{counts.min():,}" + (f" to {counts.max():,}" if np.ptp(counts) else "")

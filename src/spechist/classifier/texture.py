@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from itertools import accumulate, pairwise, product
+from itertools import product
 
 import numpy as np
 
@@ -24,7 +24,6 @@ ENOUGH_SAMPLES = 2000
 COARSEST_SIDE, MAX_OCTAVES = 11, 6
 
 _texture_means = Kernel("channels.texture_means")
-_SPANS = dict(zip(table.MEANS, pairwise(accumulate(table.MEANS.values(), initial=0)), strict=True))
 Groups = dict[str, np.ndarray]
 
 
@@ -45,13 +44,13 @@ def texture_groups(
         )
     jobs = [(octave, block) for octave, level in enumerate(pyramid) for block in _blocks(*level)]
     results = spread(lambda job: _block_means(*job[1], white), jobs, threads)
-    means = np.zeros((len(grey), octaves, sum(table.MEANS.values())))
+    means = np.zeros((len(grey), octaves, table.N_MEANS))
     totals = np.zeros((len(grey), octaves, 1))
     for (octave, _), (own, weight) in zip(jobs, results, strict=True):
         means[:, octave] += own * weight
         totals[:, octave] += weight
     means /= totals
-    return _groups({name: means[..., start:stop] for name, (start, stop) in _SPANS.items()}, white)
+    return _groups({name: means[..., span] for name, span in table.MEANS.items()}, white)
 
 
 def _blocks(
@@ -77,14 +76,14 @@ def _block_means(
     planes = planes.reshape(*planes.shape[:2], -1)
     weights = even_weights(pixels.shape[1:], stride)
     if masks is not None:
-        shape = tuple(len(sample_positions(size, stride)) for size in pixels.shape[1:])
+        height, width = (len(sample_positions(size, stride)) for size in pixels.shape[1:])
         weights = weights.repeat(len(masks), 0)
-        inside = weights.reshape(len(masks), shape[0], -1)[..., : shape[1]]
-        inside[:] = masks if stride == 1 else resample(masks, shape)
+        inside = weights.reshape(len(masks), height, -1)[..., :width]
+        inside[:] = masks if stride == 1 else resample(masks, (height, width))
         weights /= np.maximum(weights.sum(1, keepdims=True), 1e-30)
-    means = np.zeros((len(pixels), sum(table.MEANS.values())))
+    means = np.zeros((len(pixels), table.N_MEANS))
     channels = aligned((table.MAGNITUDES.stop, planes.shape[2]))
-    _texture_means(planes, weights, np.float32([FLOOR * white]), channels, means)
+    _texture_means(planes, weights, np.array([FLOOR * white], "f4"), channels, means)
     return means, area if masks is None else masks.sum((1, 2), dtype=float)[:, None]
 
 

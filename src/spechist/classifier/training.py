@@ -47,7 +47,7 @@ def train(
     surveyed = survey(images, workers)
     describer = Describer.suited_to(surveyed.domain, rotation_invariant)
     intake = Intake.of(None, images, labels, surveyed, workers)
-    with serial_blas():
+    with serial_blas(scipy=True):
         local = learn_local(
             images, intake.new_codes, surveyed, intake.quiet, rotation_invariant=rotation_invariant
         )
@@ -64,7 +64,7 @@ def extend(
     surveyed = survey(images, workers, model.domain)
     intake = Intake.of(model, images, labels, surveyed, workers)
     renumbering = np.searchsorted(intake.classes, model.classes)
-    with serial_blas():
+    with serial_blas(scipy=True):
         local = extend_local(
             model.local, images, intake.new_codes, renumbering, surveyed, intake.quiet
         )
@@ -80,7 +80,8 @@ def _learn(intake: Intake, describer: Describer, local: LocalModel, side: int) -
         memory = _remember(intake, describer)
         framed, candidates = framing(describer, memory), remembered(describer, memory)
         if len(examples) > MAX_REMEMBERED:
-            memory, candidates = None, _newly_projected(intake, describer, memory, candidates)
+            candidates = _newly_projected(intake, describer, memory, candidates)
+            memory = None
     if side:
         examples = replace(examples, thumbnails=_thumbnails(intake, describer, side))
     panel = convene(candidates, examples.codes, framed, intake.workers.threads)

@@ -125,7 +125,7 @@ def _subject(family: Family, pixels: np.ndarray, mask: np.ndarray | None) -> np.
 def _movement(describer: Describer, family: Family, image: np.ndarray) -> np.ndarray:
     unit = image / describer.white
     views = [unit, *(view(unit) for _, view in _views(describer, family))]
-    rows = {}
+    rows: dict[int, np.ndarray] = {}
     for shape in {view.shape for view in views}:
         alike = [index for index, view in enumerate(views) if view.shape == shape]
         pixels = np.array([views[index] for index in alike], np.float32) * describer.white

@@ -67,7 +67,7 @@ def make_spectra(
     pairs = pair_up(kernels, members)
     starts, routes, gains, used = [], [], [], 0
     for pair in pairs:
-        parts = [_spectrum(kernels[index], height, width) for index in pair if index >= 0]
+        parts = [frequency_response(kernels[index], height, width) for index in pair if index >= 0]
         points = _points(parts[0] + 1j * parts[1] if len(parts) == 2 else parts[0])
         strip, column = np.nonzero(_passed(points, [_points(part) for part in parts]))
         order = np.argsort(strip % n_strips, kind="stable")
@@ -86,7 +86,7 @@ def make_spectra(
     )
 
 
-def _spectrum(kernel: np.ndarray, height: int, width: int) -> np.ndarray:
+def frequency_response(kernel: np.ndarray, height: int, width: int) -> np.ndarray:
     """The transform of a kernel centred on the origin; one larger than the tile wraps round."""
     spectrum = kernel.astype(np.complex128)
     for length in (width, height):

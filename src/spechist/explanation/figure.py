@@ -36,7 +36,7 @@ def draw(explanation: Explanation) -> Figure:
     verdict += f", novelty {explanation.novelty:.2f}"
     verdict += " (unknown)" if explanation.novelty > NOVELTY_THRESHOLD else ""
     figure.suptitle(verdict, fontsize=15, parse_math=False)
-    left, right = figure.subfigures(1, 2, width_ratios=(1, 3))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1, 3))[0]
     _draw_regions(explanation, *left.subplots(2, 1))
     examples, filters = right.subfigures(2, 1)
     examples.suptitle("Nearest training examples", fontsize=11)

@@ -65,8 +65,8 @@ def read_masked(path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray | 
         check_size(path, spec.height, spec.width, spec.nchannels)
         pixels = file.read_image(_library().UNKNOWN)
         if file.has_error or pixels is None:  # a truncated JPEG gives pixels as well as an error
-            raise _damaged(path, file.geterror())
-        _check_single(path, file)
+            raise damaged(path, file.geterror())
+        check_single(path, file)
         return interpret(_upright(pixels, spec), spec, file.format_name())
 
 
@@ -77,10 +77,10 @@ def opened(path: str | os.PathLike[str]) -> Iterator[Any]:
     oiio = _library()
     file = oiio.ImageInput.open(os.fspath(path), _straight_alpha())
     if file is None:
-        raise _damaged(path, oiio.geterror())
+        raise damaged(path, oiio.geterror())
     try:
         if file.format_name() == "null":  # makes up black pixels for any file with that suffix
-            raise _damaged(path, "")
+            raise damaged(path, "")
         yield file
     finally:
         file.close()
@@ -146,13 +146,13 @@ def _check_file(path: str | os.PathLike[str]) -> None:
         raise InputError(f"{path}: Permission denied")
 
 
-def _damaged(path: str | os.PathLike[str], report: str) -> InputError:
+def damaged(path: str | os.PathLike[str], report: str) -> InputError:
     if not report or "could not find a format reader" in report:
         return InputError(f"{path}: not an image in a format that can be read")
     return InputError(f"{path}: truncated, damaged or not an image ({report.splitlines()[0]})")
 
 
-def _check_single(path: str | os.PathLike[str], file: Any) -> None:
+def check_single(path: str | os.PathLike[str], file: Any) -> None:
     """Previews and pyramid levels repeat the picture, and a layered file starts with the whole."""
     several, page = file.spec().depth > 1, 1
     while not several and file.format_name() != "psd" and file.seek_subimage(page, 0):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from .reading import _check_single, _damaged, check_size, interpret, opened
+from .reading import check_single, check_size, damaged, interpret, opened
 
 MAX_TILED_PIXELS = 1 << 34
 #: Smaller files are read whole.
@@ -26,7 +26,7 @@ def open_tiled(path: str | os.PathLike[str]) -> TiledFile | None:
         if not (large and spec.tile_width and spec.get_int_attribute("Orientation", 1) == 1):
             return None
         tiled = TiledFile(path, spec)
-        _check_single(path, file)
+        check_single(path, file)
         return tiled
 
 
@@ -62,7 +62,7 @@ class TiledFile:
             down = spec.y + top, spec.y + min(top + self.sheet[0], spec.height)
             stored = file.read_tiles(0, 0, *across, *down, 0, 1, 0, spec.nchannels, spec.format)
             if file.has_error or stored is None:
-                raise _damaged(self.path, file.geterror())
+                raise damaged(self.path, file.geterror())
             pixels, visible = interpret(np.atleast_3d(stored), spec, file.format_name())
         return masked(np.atleast_3d(pixels), visible)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def write_strips(path: str | os.PathLike[str], height: int, strips: Iterable[np.
             raise InputError(f"{path}: cannot be written: {' '.join(file.geterror().split())}")
 
     with replacing(path) as temporary:
-        file = oiio.ImageOutput.create(os.fspath(temporary))
+        file: Any = oiio.ImageOutput.create(os.fspath(temporary))
         check(file.open(os.fspath(temporary), spec))
         try:
             for strip in chain([first], rest):

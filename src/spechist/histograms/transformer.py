@@ -9,12 +9,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..estimators import TakesImages
 from ..filters import Filter
 from ..images import Collection, Images, Masks, Workers
 from .representation import Grid, Stride, learn_representation
 
 
-class SpectralHistogram(TransformerMixin, BaseEstimator):
+class SpectralHistogram(TakesImages, TransformerMixin, BaseEstimator):
     """The histograms of an image's filter responses, side by side.
 
     Responses are true convolutions, mirrored at the border. A row runs over bands, then filters,
@@ -94,6 +95,5 @@ class SpectralHistogram(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags

@@ -1,5 +1,7 @@
 """The order of the default classifier's planes, channels and sums. Importing it is cheap."""
 
+from itertools import accumulate
+
 N_SCALES, N_ORIENTATIONS = 2, 6
 N_WAVELETS = N_SCALES * N_ORIENTATIONS
 
@@ -25,10 +27,15 @@ KNOTS = tuple(k / 4 for k in range(-4, 5))
 SOFTENING = 0.1
 
 #: How many numbers of each kind an image yields, in order; all are means over its pixels.
-MEANS = {
+_SIZES = {
     "energies": N_SCALES,
     "ramps": len(COUNTED) * len(KNOTS),  # of max(channel - knot, 0)
     "phase_products": len(PHASE_SET) ** 2,  # the lower triangle
     "magnitude_products": len(MAGNITUDE_SET) ** 2,
     "magnitudes": len(MAGNITUDE_SET),
+}
+N_MEANS = sum(_SIZES.values())
+MEANS = {
+    name: slice(stop - size, stop)
+    for (name, size), stop in zip(_SIZES.items(), accumulate(_SIZES.values()), strict=True)
 }

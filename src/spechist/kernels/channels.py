@@ -6,7 +6,7 @@ Planes are flat. Each image has weights for its pixels, which sum to 1, or all s
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import accumulate, product
+from itertools import product
 
 import numpy as np
 
@@ -53,8 +53,7 @@ def _texture_means(
     for image in loop(0, n_images):
         own = planes + image * n_planes * size
         weight = weights + minimum(image, weights.shape[0] - 1) * size
-        starts = accumulate(table.MEANS.values(), initial=image * out.shape[1])
-        means = {name: out + start for name, start in zip(table.MEANS, starts, strict=False)}
+        means = {name: out + (image * out.shape[1] + at.start) for name, at in table.MEANS.items()}
 
         _derive_round(own, weight, size, floor[0], channels)
         for scale in loop(0, N_SCALES):

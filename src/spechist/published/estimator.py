@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
+from ..estimators import ModelEstimator
 from ..filters import Filter
 from ..images import Collection, Images, Masks, Workers
-from ..models import write_model
-from ..prediction import predict
 from .learners import seed_from
 from .model import PublishedModel
 from .options import METHODS, OPTIONS, check_choice, given_options
 from .training import Recipe, train_published
 
 
-class PublishedClassifier(ClassifierMixin, BaseEstimator):
+class PublishedClassifier(ModelEstimator):
     """Classifies images by a method of Liu and Wang's paper or of Zhang's thesis.
 
     An option left at None takes the method's default, and one that the method lacks is refused.
+    Probabilities rank the classes as the method does, but are not calibrated.
 
     Parameters
     ----------
@@ -59,12 +55,15 @@ class PublishedClassifier(ClassifierMixin, BaseEstimator):
 
     Examples
     --------
+    >>> import numpy as np
     >>> noise = np.random.default_rng(0).random((6, 24, 24))
     >>> images, labels = [*noise[:3], *np.sort(noise[3:])], ["grain"] * 3 + ["ramp"] * 3
     >>> model = PublishedClassifier("nearest", distance="l1").fit(images[1:-1], labels[1:-1])
     >>> model.predict([images[0], images[-1]]).tolist()
     ['grain', 'ramp']
     """
+
+    model_: PublishedModel
 
     def __init__(
         self,
@@ -112,26 +111,6 @@ class PublishedClassifier(ClassifierMixin, BaseEstimator):
         images = Collection.of(X, masks)
         return self._adopt(train_published(recipe, images, y, Workers(self.n_jobs)))
 
-    def predict_proba(self, X: Images, masks: Masks = None) -> np.ndarray:
-        """Images x classes. These rank the classes as the method does, but are not calibrated."""
-        check_is_fitted(self)
-        return predict(self.model_, Collection.of(X, masks), Workers(self.n_jobs)).probabilities
-
-    def predict(self, X: Images, masks: Masks = None) -> np.ndarray:
-        """Each image's class."""
-        winners = self.predict_proba(X, masks).argmax(1)
-        return self.classes_[winners]
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model for `spechist.load` and ``spechist predict``."""
-        check_is_fitted(self)
-        write_model(self.model_, path)
-
     def _adopt(self, model: PublishedModel) -> Self:
-        self.model_, self.classes_, self.filters_ = model, model.classes, list(model.filters)
+        self.model_, self.filters_ = model, list(model.filters)
         return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
-        return tags

@@ -12,9 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.utils import check_random_state
-from threadpoolctl import threadpool_limits
 
-from ..threads import spread
+from ..threads import serial_blas, spread
 from .deciders import Machines, Perceptrons, probabilities
 
 HIDDEN_UNITS = 40
@@ -33,7 +32,7 @@ def steady() -> Iterator[None]:
 
     Both settings are process-wide, so this goes around the threads, not inside them.
     """
-    with warnings.catch_warnings(), threadpool_limits(1):
+    with warnings.catch_warnings(), serial_blas(scipy=True):
         warnings.simplefilter("ignore", ConvergenceWarning)
         yield
 

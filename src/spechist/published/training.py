@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..filters import Filter
 from ..histograms.representation import Representation, Stride, learn_representation
 from ..images import Collection, Survey, Workers, survey
+from ..labels import checked_labels
 from .banks import BANKS, eigenfilters
 from .deciders import Components, Machines, Perceptrons, Projected
 from .distances import Distance
@@ -131,11 +132,7 @@ def _project(recipe: Recipe, rows: np.ndarray, codes: np.ndarray, threads: int) 
 
 
 def _encode(labels: ArrayLike, n_images: int) -> tuple[np.ndarray, np.ndarray]:
-    if np.shape(labels) != (n_images,):
-        raise InputError(f"labels of shape {np.shape(labels)} for {n_images} images")
-    if any(label is None or label != label for label in np.asarray(labels, object)):
-        raise InputError("a label is missing (None or NaN)")
-    classes, codes = np.unique(labels, return_inverse=True)
+    classes, codes = np.unique(checked_labels(labels, n_images), return_inverse=True)
     if len(classes) < 2:
         raise InputError("the published methods need two or more classes; the default takes one")
     return classes, codes

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..images import Domain, Workers
+from ..threads import serial_blas
 from .anomaly import AnomalyMeter, Familiar
 from .borders import MEDIUM
 from .canvas import Canvas
@@ -63,11 +64,13 @@ class LocalModel:
         return int(self.codes[-1]) + 1
 
     @cached_property
+    @serial_blas()
     def discriminant(self) -> Discriminant:
         covariance = from_factor(self.shared_factor)
         return Discriminant.between(self.prototypes, self.codes, covariance, self.histograms.tone)
 
     @cached_property
+    @serial_blas()
     def meter(self) -> AnomalyMeter:
         groups = [self.codes == code for code in self.own_codes]
         groups.append(~np.isin(self.codes, self.own_codes))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..images import Batch, Workers
-from ..threads import spread
+from ..threads import serial_blas, spread
 from .canvas import HALO, Block, Canvas, to_batch
 from .growing import Examples, Lesson, Study
 from .labelling import Labeller
@@ -57,6 +57,7 @@ def segment(image: Any, scribbles: Any, *, n_jobs: int | None = None) -> Any:
     return seeded_sweep(canvas, read_scribbles(scribbles, canvas), workers).result(workers)
 
 
+@serial_blas()
 def seeded_sweep(canvas: Canvas, scribbles: Scribbles, workers: Workers) -> Sweep:
     """Learn the scribbled classes, ready to label the whole image."""
     threads, homes = min(workers.threads, MAX_THREADS), _homes(scribbles)

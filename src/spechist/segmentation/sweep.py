@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..images import Domain, Workers
-from ..threads import spread
+from ..threads import serial_blas, spread
 from .canvas import HALO, Block, Canvas, to_batch, touching
 from .windows import CELL, WINDOW, LocalHistograms, coverage, pool
 
@@ -105,6 +105,7 @@ class Stages:
     eye: Eye
     rule: Rule
 
+    @serial_blas()
     def examine(self, block: Block, piece: np.ndarray, threads: int = 1) -> Evidence:
         if seen := self.eye.look(block, piece, threads):
             return seen.evidence(self.rule)

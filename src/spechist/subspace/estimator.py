@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +11,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import ThreadpoolController
 
 from ..errors import InputError
-from ..threads import thread_count
+from ..threads import serial_blas, thread_count
 from .examples import Labelled, prepare
 from .grassmann import orthonormal
 from .hierarchy import learn
@@ -27,7 +26,6 @@ ITERATIONS = {"lbfgs": 20, "annealing": 1000}
 #: The automatic epsilon, in standard deviations of the noise.
 MARGIN = 2.0
 _FLOATS = np.float64, np.float32
-_libraries = cache(ThreadpoolController)
 
 
 class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -138,7 +136,7 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             sizes = []  # shrinking would alter the given basis
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         # BLAS rounds by its thread count, and a search amplifies the last digit.
-        with _libraries().limit(limits=1, user_api="blas"):
+        with serial_blas(scipy=True):
             examples = prepare(training, validation)
             self._search(Problem(examples, d, self.shrinkage, sizes, random), init)
         return self

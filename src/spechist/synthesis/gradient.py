@@ -12,7 +12,7 @@ import numpy as np
 from scipy import fft, optimize
 
 from ..engine import Bank
-from ..engine.plan import _spectrum
+from ..engine.plan import frequency_response
 from ..threads import spread
 from .ensemble import HELD_RESPONSES, Canvas, Example, even_ranks, margins
 
@@ -116,7 +116,10 @@ class Term:
         ]
         height, width = self.period = [len(sources) for sources in self.sources]
         self.adjoints = np.array(
-            [_spectrum(kernel, height, width)[:, : width // 2 + 1].conj() for kernel in kernels]
+            [
+                frequency_response(kernel, height, width)[:, : width // 2 + 1].conj()
+                for kernel in kernels
+            ]
         )
 
     def __call__(self, planes: np.ndarray) -> tuple[float, np.ndarray]:
@@ -182,8 +185,8 @@ def _power(kernel: np.ndarray, canvas: Canvas) -> np.ndarray:
     """A kernel's squared gain at each frequency of `Objective._scaled`."""
     height, width = canvas.free.shape
     if canvas.tileable:
-        return np.abs(_spectrum(kernel, height, width)[:, : width // 2 + 1]) ** 2
-    power = np.abs(_spectrum(kernel, 2 * height, 2 * width)[:, :width]) ** 2
+        return np.abs(frequency_response(kernel, height, width)[:, : width // 2 + 1]) ** 2
+    power = np.abs(frequency_response(kernel, 2 * height, 2 * width)[:, :width]) ** 2
     return (power[:height] + power[-np.arange(height)]) / 2
 
 

@@ -1,0 +1,146 @@
+"""The default classifier's calibration, ablations, additions, and growth with the data."""
+
+from __future__ import annotations
+
+import gzip
+import multiprocessing
+import resource
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from common import Labelled, duration, load, parser, patches, print_table, random_split
+
+from spechist import ImageClassifier
+from spechist.classifier import cues, learning, metric
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+TRIALS = 2
+
+
+def tasks(data: Path, *chosen: tuple[str, int]) -> Iterator[tuple[str, Labelled, int]]:
+    for name, per_class in chosen:
+        labelled = load(data, name)
+        labelled = patches(labelled, 32) if name == "textures-40" else labelled
+        yield f"{name}, {per_class}", labelled, per_class
+
+
+def answers(labelled: Labelled, per_class: int, trials: int) -> tuple[np.ndarray, np.ndarray]:
+    """For every test image of every trial, whether it was right and how sure the model was."""
+    right, sure = [], []
+    for trial in range(trials):
+        training = random_split(labelled.labels, per_class, trial)
+        model, test = ImageClassifier().fit(*labelled.subset(training)), labelled.subset(~training)
+        probabilities = model.predict_proba(test.images)
+        right.append(model.classes_[probabilities.argmax(1)] == test.labels)
+        sure.append(probabilities.max(1))
+    return np.concatenate(right), np.concatenate(sure)
+
+
+def calibration(data: Path) -> None:
+    """Expected calibration error, over 15 equal bins of confidence."""
+    chosen = [("orl", 5), ("pie", 10), ("coil-100", 8), ("textures-40", 8), ("textures-40", 32)]
+    chosen += [("kth-tips", 5), ("kth-tips", 40), ("neu-steel", 5), ("neu-steel", 50)]
+    rows = []
+    for name, labelled, per_class in tasks(data, *chosen, ("mnist", 10), ("mnist", 200)):
+        right, sure = answers(labelled, per_class, TRIALS)
+        gaps = np.bincount(np.minimum(sure * 15, 14).astype(int), sure - right)
+        rows.append([name, f"{np.abs(gaps).sum() / len(sure):.3f}"])
+    print_table(["Task, images a class", "Calibration error"], rows)
+
+
+def ablations(data: Path) -> None:
+    def only(*families: str) -> Any:
+        kept = tuple(cue for cue in cues.UPRIGHT_CUES if cue.family in families)
+        return patch.object(cues, "UPRIGHT_CUES", kept)
+
+    def prior_alone(scores: Any, codes: Any, counts: Any, prior: Any) -> Any:
+        return 15 * prior, np.zeros(len(counts))
+
+    equal = tuple(replace(cue, trust=(1, 1)) for cue in cues.UPRIGHT_CUES)
+    variants = {
+        "Whole": nullcontext(),
+        "No direction shrunk by views": patch.object(metric, "MAX_SHRUNK", 0),
+        "Prior weights, no evidence": patch.object(learning, "weigh", prior_alone),
+        "Equal prior weights": patch.object(cues, "UPRIGHT_CUES", equal),
+        "Texture cues alone": only("texture"),
+        "Shape and phase cues alone": only("shape", "phase"),
+    }
+    chosen = ("orl", 1), ("pie", 2), ("textures-40", 1), ("kth-tips", 5), ("mnist", 10)
+    loaded = list(tasks(data, *chosen))
+
+    def row(name: str) -> list[str]:
+        with variants[name]:
+            return [name, *(f"{100 * answers(*task[1:], TRIALS)[0].mean():.1f}" for task in loaded)]
+
+    print_table(["Accuracy, %", *(name for name, _, _ in loaded)], map(row, variants))
+
+
+def additions(data: Path) -> None:
+    """Half of the classes first and the rest by `add`, beside all at once."""
+    rows = []
+    for name, labelled, per_class in tasks(data, ("orl", 3), ("kth-tips", 10), ("mnist", 20)):
+        training = random_split(labelled.labels, per_class, 0)
+        rows.append([name, *_grown(labelled.subset(training), labelled.subset(~training))])
+    rows.append(["fashion-mnist, 1,000", *_grown(fashion("train", 10_000), fashion("t10k"))])
+    print_table(["Task, images a class", "Afresh, %", "By adding, %"], rows)
+
+
+def _grown(train: Labelled, test: Labelled) -> list[str]:
+    early = np.isin(train.labels, np.unique(train.labels)[::2])
+    grown = ImageClassifier().fit(*train.subset(early)).add(*train.subset(~early))
+    return [f"{100 * model.score(*test):.2f}" for model in (ImageClassifier().fit(*train), grown)]
+
+
+def fashion(part: str, count: int | None = None) -> Labelled:
+    """From Debian's dataset-fashion-mnist."""
+    pixels, labels = (
+        np.frombuffer(gzip.decompress((FASHION / f"{part}-{kind}-ubyte.gz").read_bytes()), "u1")
+        for kind in ("images-idx3", "labels-idx1")
+    )
+    return Labelled(list(pixels[16:].reshape(-1, 28, 28)[:count]), labels[8:][:count])
+
+
+def strings(part: str, per_class: int, data: Path) -> Labelled:
+    """1,000 classes: the numbers 000 to 999, written with one half of the MNIST digits."""
+    digits, random = load(data, "mnist"), np.random.default_rng(0)
+    half = digits.subset(np.arange(len(digits.labels)) % 2 == (part == "test"))
+    pools = [np.flatnonzero(half.labels == digit) for digit in range(10)]
+    labels = np.repeat([f"{number:03}" for number in range(1000)], per_class)
+    rows = [[half.images[random.choice(pools[int(digit)])] for digit in one] for one in labels]
+    return Labelled([np.hstack(row) for row in rows], labels)
+
+
+def _measured(data: Path, name: str, size: int) -> list[str]:
+    if name == "fashion-mnist":
+        train, test = fashion("train", size), fashion("t10k")
+    else:
+        train, test = strings("train", size // 1000, data), strings("test", 3, data)
+    start = time.perf_counter()
+    model = ImageClassifier().fit(*train)
+    seconds, accuracy = time.perf_counter() - start, model.score(*test)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return [name, f"{size:,}", duration(seconds), f"{peak:.2f} GB", f"{100 * accuracy:.1f}"]
+
+
+def growth(data: Path) -> None:
+    """Each row in a process of its own, for its peak memory."""
+    jobs = [(data, "fashion-mnist", size) for size in (60, 600, 6000, 20_000, 60_000)]
+    jobs += [(data, "1,000 classes", size) for size in (1000, 10_000, 60_000)]
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        rows = (pool.apply(_measured, job) for job in jobs)
+        print_table(["Data", "Training images", "Training", "Peak memory", "Accuracy, %"], rows)
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (calibration, ablations, additions, growth)}
+    arguments = parser(__doc__)
+    arguments.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; all by default")
+    given = arguments.parse_args()
+    for name in given.tables or tables:
+        tables[name](given.data)
