@@ -1,3 +1,5 @@
+from unittest import mock
+
 import naive
 import numpy as np
 import pytest
@@ -7,46 +9,63 @@ from mosaics import photograph
 from scipy import ndimage
 
 from spechist import filters
-from spechist.engine import Bank, learn_edges, resample, tiling, warp
+from spechist.engine import Bank, groups, learn_edges, resample, tiling, warp
 
 seeds = st.integers(0, 2**32 - 1)
 shapes = st.tuples(st.integers(1, 70), st.integers(1, 70))
 odd = st.integers(0, 12).map(lambda reach: 2 * reach + 1)
 STANDARD = [one.kernel for one in filters.standard_bank()]
+either_method = pytest.mark.parametrize("tap_cost", [0, np.inf], ids=["direct", "Fourier"])
 
 
-@given(seeds, shapes, st.lists(st.tuples(odd, odd), min_size=1, max_size=4), st.integers(1, 9))
-def test_responses_are_mirrored_convolutions(seed, shape, sizes, stride):
+def bank_at(tap_cost, kernels, stride):
+    bank = Bank(kernels, stride)
+    with mock.patch.object(groups, "TAP_COST", tap_cost):
+        bank.responses(np.zeros((1, 1, 1)))  # settles the method
+    return bank
+
+
+@either_method
+@given(seeds, shapes, st.lists(st.tuples(odd, odd), min_size=1, max_size=9), st.integers(1, 9))
+def test_responses_are_mirrored_convolutions(tap_cost, seed, shape, sizes, stride):
     random = np.random.default_rng(seed)
     kernels = [random.normal(size=size) * 10.0 ** random.integers(-4, 4) for size in sizes]
+    kernels = [one + random.choice([0, 1, 1, -1]) * np.flip(one) for one in kernels]  # even or odd
     image = random.random(shape, np.float32)
     samples = np.ix_(*(naive.sampled(side, stride) for side in shape))
-    for ours, kernel in zip(Bank(kernels, stride).responses(image[None])[0], kernels, strict=True):
+    for ours, kernel in zip(
+        bank_at(tap_cost, kernels, stride).responses(image[None])[0], kernels, strict=True
+    ):
         exact = naive.response(image, kernel)[samples]
         np.testing.assert_allclose(ours, exact, atol=1e-2 * np.linalg.norm(kernel))
 
 
-@pytest.mark.parametrize("blocks", [*range(1, 17), 18, 20, 35, 272 + 16])
+@pytest.mark.parametrize("blocks", [1, *tiling.RADICES, 18, 20, 30, 288])
 def test_every_transform_length(blocks, monkeypatch):
-    length = 16 * blocks
-    monkeypatch.setattr(tiling, "tile_length", lambda size, *_: length if size > 9 else 16)
-    monkeypatch.setattr("spechist.engine.bank.tiling", tiling.tiling.__wrapped__)
+    length = tiling.BLOCK * blocks
+    cover = tiling.Cover(0, 0, length)
+    monkeypatch.setattr(
+        tiling, "cheapest_cover", lambda size, *_: cover if size != 5 else tiling.Cover(0, 0, 16)
+    )
+    monkeypatch.setattr("spechist.engine.groups.tiling", tiling.tiling.__wrapped__)
+    monkeypatch.setattr(groups, "TAP_COST", np.inf)
     random = np.random.default_rng(blocks)
     image, kernel = random.random((5, length - 4), np.float32), random.normal(size=(3, 5))
     ours = Bank([kernel]).responses(image[None])[0, 0]
     np.testing.assert_allclose(ours, naive.response(image, kernel), atol=2e-2)
 
 
+@either_method
 @settings(max_examples=40)
 @given(seeds, shapes, st.integers(1, 6), st.integers(2, 25), st.booleans())
-def test_histograms_count_the_right_pixels(seed, shape, stride, bins, masked):
+def test_histograms_count_the_right_pixels(tap_cost, seed, shape, stride, bins, masked):
     random = np.random.default_rng(seed)
     # Whole numbers against edges halfway between them leave rounding no say.
     image = random.integers(0, 6, shape).astype(np.float32)
     kernels = [random.integers(-1, 2, size) + 0.0 for size in ((1, 1), (3, 3), (5, 3))]
     edges, grid = np.arange(bins - 1) - bins // 2 + 0.5, tuple(random.integers(1, 5, 2).tolist())
     mask = random.random(shape) < 0.6 if masked else None
-    ours = Bank(kernels, stride).histograms(
+    ours = bank_at(tap_cost, kernels, stride).histograms(
         image[None], np.tile(edges, (3, 1)), grid, mask[None] if masked else None
     )
     exact = [naive.histograms(image, kernel, edges, stride, grid, mask) for kernel in kernels]
@@ -63,6 +82,13 @@ def test_the_standard_bank_is_within_a_hundredth(name, shape):
     ours = Bank(STANDARD).histograms(image[None], edges, threads=2)[0, :, 0]
     counts = [np.bincount(own.searchsorted(x), minlength=11) for own, x in zip(edges, exact)]  # noqa: B905
     assert np.abs(ours - np.array(counts) / image.size).sum(1).mean() < 0.01
+
+
+@pytest.mark.parametrize("edges", [[0.0], [0.5], [0.5, 0.5001], [-1e9, 0.5, 1e9], [1e-12, 2e-12]])
+def test_values_far_past_the_edges_stay_on_their_side(edges):
+    image = np.array([[-1e15, -2e9, edges[0], 2e9, 1e15]], np.float32)
+    ours = Bank([np.ones((1, 1))]).histograms(image[None], np.array([edges]))[0, 0, 0]
+    np.testing.assert_allclose(ours, [0.6, *[0] * (len(edges) - 1), 0.4])
 
 
 def test_a_result_depends_on_neither_batch_nor_threads():

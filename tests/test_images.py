@@ -165,7 +165,7 @@ class Brightness:
     def rows(self, batch, threads):
         return batch.pixels.mean((2, 3))
 
-    def decide(self, rows):
+    def decide(self, rows, threads):
         return Prediction(np.hstack([1 - rows, rows]), rows[:, 0])
 
 

@@ -27,6 +27,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 ENTRY = "spechist_entry"
+_SOURCES = "engine", "kernels"
 LOG = logging.getLogger("spechist")
 _CPU = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
 _FEATURES = os.environ.get(
@@ -87,7 +88,7 @@ def _flatten(value: Any, words: list[int]) -> Hashable:
         if not value.flags.c_contiguous:
             raise TypeError("kernels take C-contiguous arrays")
         words += (value.ctypes.data, *value.shape)
-        return value.dtype.str, value.ndim
+        return value.dtype, value.ndim
     if isinstance(value, tuple):
         return tuple([_flatten(item, words) for item in value])
     if isinstance(value, float | np.floating):
@@ -99,7 +100,9 @@ def _flatten(value: Any, words: list[int]) -> Hashable:
 
 @cache
 def _source_digest() -> str:
-    sources = [Path(__file__), *sorted(Path(__file__).with_name("kernels").glob("*.py"))]
+    """Kernels also compile in the constants and the tuples' fields of the engine."""
+    here = Path(__file__)
+    sources = [here, *sorted(p for name in _SOURCES for p in here.with_name(name).glob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from .filters import Filter
 from .images import Batch, Collection, Domain, Workers, map_batches
+from .threads import serial_blas
 
 #: Images past this novelty are unknown. About one known image in twenty is.
 NOVELTY_THRESHOLD = 0.95
@@ -37,12 +38,13 @@ class Model(Protocol):
     def rows(self, batch: Batch, threads: int) -> np.ndarray:
         """The features that `decide` takes, one row an image."""
 
-    def decide(self, rows: np.ndarray) -> Prediction: ...
+    def decide(self, rows: np.ndarray, threads: int = 1) -> Prediction: ...
 
     def describe(self) -> list[str]:
         """A few sentences on what the model is and relies on."""
 
 
+@serial_blas()
 def predict(model: Model, images: Collection, workers: Workers) -> Prediction:
     """Classify any number of images in bounded memory.
 
@@ -55,7 +57,7 @@ def predict(model: Model, images: Collection, workers: Workers) -> Prediction:
         rows = map_batches(model.rows, block, model.domain, _counting_from(start, workers))
         if good := [start + index for index, row in enumerate(rows) if row is not None]:
             features = np.array([row for row in rows if row is not None])
-            probabilities[good], novelty[good] = model.decide(features)
+            probabilities[good], novelty[good] = model.decide(features, workers.threads)
     return Prediction(probabilities, novelty)
 
 

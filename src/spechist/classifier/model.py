@@ -15,6 +15,7 @@ from ..filters import Filter
 from ..images import Batch, Domain
 from ..prediction import Prediction
 from ..segmentation import LocalModel
+from ..threads import spread
 from .description import Describer, Family
 from .evidence import softmax
 from .expert import Expert, families_of
@@ -87,8 +88,8 @@ class Recogniser:
         strange = [self.strangeness(self.votes(own)) for own in (rows, resized)]
         return np.where((strange[0] <= strange[1])[:, None], rows, resized)
 
-    def decide(self, rows: np.ndarray) -> Prediction:
-        votes = self.votes(rows)
+    def decide(self, rows: np.ndarray, threads: int = 1) -> Prediction:
+        votes = self.votes(rows, threads)
         return Prediction(softmax(self.logits(votes)), novelty(self.strangeness(votes), self.known))
 
     def describe(self) -> list[str]:
@@ -116,9 +117,18 @@ class Recogniser:
         features = self._split(rows)
         return [Points.of(one.metric.embed(features[one.family])) for one in self.experts]
 
-    def votes(self, rows: np.ndarray) -> list[Vote]:
-        parts = zip(self.experts, self.embed(rows), self._landmarks, strict=True)
-        return [expert.ridge.vote(points, landmarks) for expert, points, landmarks in parts]
+    def votes(self, rows: np.ndarray, threads: int = 1) -> list[Vote]:
+        features = self._split(rows)
+
+        def vote(expert: Expert) -> Vote:
+            if expert not in self._landmarks:
+                self._landmarks[expert] = self.example_points(
+                    expert, len(expert.ridge.coefficients)
+                )
+            points = Points.of(expert.metric.embed(features[expert.family]))
+            return expert.ridge.vote(points, self._landmarks[expert])
+
+        return spread(vote, self.experts, threads)
 
     def logits(self, votes: list[Vote]) -> np.ndarray:
         return np.tensordot(self.weights, [vote.scores for vote in votes], 1) + self.bias
@@ -140,8 +150,9 @@ class Recogniser:
         return Points.of(expert.metric.embed(stored) if self.memory else stored)
 
     @cached_property
-    def _landmarks(self) -> list[Points]:
-        return [self.example_points(one, len(one.ridge.coefficients)) for one in self.experts]
+    def _landmarks(self) -> dict[Expert, Points]:
+        """Filled by the first vote."""
+        return {}
 
     def _split(self, rows: np.ndarray) -> dict[Family, np.ndarray]:
         stops = np.cumsum([self.describer.width(family) for family in self.families])

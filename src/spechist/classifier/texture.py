@@ -12,7 +12,7 @@ from ..engine import resample, sample_positions
 from ..engine.cells import padded_width
 from ..kernels import channel_table as table
 from ..kernels.channel_table import N_ORIENTATIONS, N_SCALES
-from ..native import Kernel, aligned
+from ..native import LANES, Kernel, aligned
 from ..threads import spread
 from .wavelets import BANKS, FLOOR
 
@@ -22,8 +22,11 @@ BLOCK_SIDE = 512
 ENOUGH_SAMPLES = 2000
 #: The coarsest octave is about this many pixels wide.
 COARSEST_SIDE, MAX_OCTAVES = 11, 6
+#: Pixels whose channels exist at once. A power of two would crowd them into a few cache sets.
+RUN = 33 * LANES
 
-_texture_means = Kernel("channels.texture_means")
+_texture_sums = Kernel("channels.texture_sums")
+_SCRATCH = (3 + N_SCALES, LANES), (table.MAGNITUDES.stop, RUN), (table.N_SUMS, LANES)
 Groups = dict[str, np.ndarray]
 
 
@@ -44,13 +47,13 @@ def texture_groups(
         )
     jobs = [(octave, block) for octave, level in enumerate(pyramid) for block in _blocks(*level)]
     results = spread(lambda job: _block_means(*job[1], white), jobs, threads)
-    means = np.zeros((len(grey), octaves, table.N_MEANS))
+    means = np.zeros((len(grey), octaves, table.N_SUMS))
     totals = np.zeros((len(grey), octaves, 1))
     for (octave, _), (own, weight) in zip(jobs, results, strict=True):
         means[:, octave] += own * weight
         totals[:, octave] += weight
     means /= totals
-    return _groups({name: means[..., span] for name, span in table.MEANS.items()}, white)
+    return _groups({name: means[..., span] for name, span in table.SUMS.items()}, white)
 
 
 def _blocks(
@@ -79,12 +82,22 @@ def _block_means(
         height, width = (len(sample_positions(size, stride)) for size in pixels.shape[1:])
         weights = weights.repeat(len(masks), 0)
         inside = weights.reshape(len(masks), height, -1)[..., :width]
-        inside[:] = masks if stride == 1 else resample(masks, (height, width))
-        weights /= np.maximum(weights.sum(1, keepdims=True), 1e-30)
-    means = np.zeros((len(pixels), table.N_MEANS))
-    channels = aligned((table.MAGNITUDES.stop, planes.shape[2]))
-    _texture_means(planes, weights, np.array([FLOOR * white], "f4"), channels, means)
+        shares = masks if stride == 1 else resample(masks, (height, width))
+        inside[:] = shares >= shares.max((1, 2), keepdims=True) / 2
+        weights /= weights.sum(1, keepdims=True)
+    sums = np.zeros((len(pixels), table.N_SUMS))
+    scratch = tuple(map(aligned, _SCRATCH))
+    _texture_sums(planes, weights, np.array([FLOOR * white], "f4"), scratch, sums)
+    means = _means(sums, np.count_nonzero(weights, axis=1)[:, None], weights.shape[1])
     return means, area if masks is None else masks.sum((1, 2), dtype=float)[:, None]
+
+
+def _means(sums: np.ndarray, counted: np.ndarray, n_samples: int) -> np.ndarray:
+    """Samples that do not count were summed as 0. Ramps become means of max(channel - knot, 0)."""
+    knots = np.tile(table.KNOTS, len(table.COUNTED))
+    sums[:, table.SUMS["ramps"]] -= (n_samples - counted) * np.maximum(knots, 0) + counted * knots
+    sums[:, table.SUMS["energies"].stop :] /= counted
+    return sums
 
 
 @lru_cache(256)

@@ -1,4 +1,4 @@
-"""Cuts one axis of an image into overlapping tiles whose length the Fourier kernel handles."""
+"""Cuts one axis of an image into the overlapping tiles that the kernels filter."""
 
 from __future__ import annotations
 
@@ -8,10 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..native import LANES
+
 #: Transforms start with groups of this many points, and tiles yield whole blocks of this width.
-BLOCK = 16
+BLOCK = max(LANES, 8)
+#: The points that a later stage takes at once. With few registers, only these run well.
+RADICES = range(2, 17) if LANES == 16 else (2, 3, 4, 5, 6, 8)
 #: A square tile past this side no longer fits a core's own cache.
-CACHED_SIDE = 256
+CACHED_SIDE = 320
+#: The kernels sample at up to this step; the rest of a stride skips their samples.
+MAX_FOLD = 4
+#: Samples down and across a tile that is convolved directly.
+WINDOW_SIDES = 32, 64
+
+Shape = tuple[int, int]
 
 
 class Transform(NamedTuple):
@@ -31,38 +41,72 @@ class Tiling(NamedTuple):
     folded: Transform
 
 
+class Windows(NamedTuple):
+    """The tiles along one axis, for direct convolution. Across, each is sorted by phase."""
+
+    sources: np.ndarray  # tiles x length: the pixel at each place
+    bounds: np.ndarray
+    reach: int
+    fold: int
+
+
+def fold_of(stride: int) -> int:
+    return math.gcd(stride, MAX_FOLD)
+
+
 def sample_positions(size: int, stride: int) -> np.ndarray:
     """Every ``stride``-th pixel, centred."""
     return np.arange((size - 1) % stride // 2, size, stride)
 
 
+class Cover(NamedTuple):
+    """A way to tile an axis, ordered by the work of transforming one line."""
+
+    work: float
+    extent: int  # of all the tiles, end to end
+    length: int
+
+
 @lru_cache(1024)
-def tile_length(size: int, reach: int, fold: int) -> int:
-    """The tile length that covers an axis with the least work."""
-    unit = BLOCK * fold
-    longest = max(CACHED_SIDE + 2 * unit, 4 * reach + 4 * unit)
-    lengths = [n for n in range(unit, longest + 1, unit) if _radices(n // BLOCK) is not None]
-
-    def work(length: int) -> float:
-        step = _step(size, reach, fold, length)
-        per_point = math.log2(length) + len(_radices(length // BLOCK) or ()) + length / CACHED_SIDE
-        return math.ceil(size / step) * length * per_point if step > 0 else math.inf
-
-    return min(lengths, key=work)
+def cheapest_cover(size: int, reach: int, fold: int) -> Cover:
+    unit, covers = BLOCK * fold, []
+    for length in range(unit, max(CACHED_SIDE + 2 * unit, 4 * reach + 4 * unit) + 1, unit):
+        radices, step = _radices(length // BLOCK), _step(size, reach, fold, length)
+        if radices is not None and step > 0:
+            extent = math.ceil(size / step) * length
+            per_point = math.log2(length) + len(radices) + length / CACHED_SIDE
+            covers.append(Cover(extent * per_point, extent, length))
+    return min(covers)
 
 
 @lru_cache(256)
 def tiling(size: int, reach: int, fold: int, first: int) -> Tiling:
     """Tiles that yield the responses at ``first``, ``first + fold``, and so on."""
-    length = tile_length(size, reach, fold)
+    length = cheapest_cover(size, reach, fold).length
     step = _step(size, reach, fold, length)
     starts = np.arange(first, size, step)
     places = np.arange(length)
     places[max(length - reach, 0) :] -= length
-    pixels = (starts[:, None] + places) % (2 * size)
-    sources = np.minimum(pixels, 2 * size - 1 - pixels).astype(np.int32)
+    sources = _mirrored(starts[:, None] + places, size)
     bounds = np.append((starts - first) // fold, len(range(first, size, fold))).astype(np.int32)
     return Tiling(sources, bounds, _transform(length), _transform(length // fold))
+
+
+@lru_cache(256)
+def windows(size: int, reach: int, fold: int, first: int, *, across: bool) -> Windows:
+    """As `tiling`. A tile yields whole vectors across, and whole pairs of rows down."""
+    n_samples, unit = len(range(first, size, fold)), LANES if across else 2
+    step = unit * math.ceil(n_samples / math.ceil(n_samples / WINDOW_SIDES[across]) / unit)
+    starts = np.arange(0, n_samples, step)
+    places = np.arange(fold * unit * math.ceil((step + 2 * reach // fold) / unit))
+    places = places.reshape(-1, fold).T.ravel() if across else places
+    sources = _mirrored(first - reach + fold * starts[:, None] + places, size)
+    return Windows(sources, np.append(starts, n_samples).astype(np.int32), reach, fold)
+
+
+def _mirrored(pixels: np.ndarray, size: int) -> np.ndarray:
+    pixels = pixels % (2 * size)
+    return np.minimum(pixels, 2 * size - 1 - pixels).astype(np.int32)
 
 
 def _step(size: int, reach: int, fold: int, length: int) -> int:
@@ -75,10 +119,10 @@ def _step(size: int, reach: int, fold: int, length: int) -> int:
 
 @cache
 def _radices(n: int) -> tuple[int, ...] | None:
-    """The fewest and most even factors of n up to 16, if it has any."""
+    """The fewest and most even factors of n among `RADICES`, if it has any."""
     if n == 1:
         return ()
-    rests = {radix: _radices(n // radix) for radix in range(2, 17) if n % radix == 0}
+    rests = {radix: _radices(n // radix) for radix in RADICES if n % radix == 0}
     found = [(radix, *rest) for radix, rest in rests.items() if rest is not None]
     return min(found, key=lambda radices: (len(radices), sum(radices)), default=None)
 

@@ -23,10 +23,8 @@ Rows: TypeAlias = "Sequence[Any] | np.ndarray"
 #: Takes pictures of one shape and type, and a number of threads; gives one result a picture.
 Task: TypeAlias = Callable[[list[Picture], int], Rows]
 
-#: A batch's responses should stay in the processor's cache.
-BATCH_PIXELS = 1 << 16
-#: A call costs about as much as this many pixels, so turns do not shrink below it.
-LEAST_PIXELS = 1 << 14
+#: Enough to outweigh Python's share, and few enough that responses stay in the last cache.
+BATCH_PIXELS = 1 << 18
 #: Images from this size on are taken one at a time by all threads, which bounds the memory.
 LARGE_PIXELS = 1 << 23
 #: The most images in one thread's turn, and in one job for a cluster.
@@ -94,15 +92,19 @@ def _run_here(task: Task, images: Collection, workers: Workers) -> Iterator[Any]
 
 
 def _shrinking_chunks(images: Collection, threads: int) -> Iterator[Sequence[int]]:
-    """Turns shorten towards the end, so that the threads finish together."""
+    """Rounds of equal turns, each half of what is left, so that the threads finish together.
+
+    The last round takes all that is left, as soon as half would not fill a batch.
+    """
     order, start = images.reading_order(), 0
-    while start < len(order):
+    while left := len(order) - start:
         first = images.sources[order[start]]
-        least = LEAST_PIXELS // max(1, first.size) if isinstance(first, np.ndarray) else 1
-        share = (len(order) - start) // (2 * threads - 1)
-        size = min(CHUNK, max(1, least, share))
-        yield order[start : start + size]
-        start += size
+        least = BATCH_PIXELS // max(1, first.size) if isinstance(first, np.ndarray) else 4
+        share = -(-left // threads) if left > 4 * threads else max(1, left // threads)
+        size = min(CHUNK, share if threads == 1 or share // 2 <= least else share // 2)
+        stop = min(start + threads * size, len(order))
+        yield from (order[at : min(at + size, stop)] for at in range(start, stop, size))
+        start = stop
 
 
 def _run_remotely(task: Task, images: Collection, workers: Workers) -> Iterator[Any]:
@@ -149,13 +151,14 @@ class _Stream:
         """Pictures of one shape and type, by index, whenever enough pixels are waiting."""
         waiting: dict[Any, dict[int, Picture]] = {}
         held = 0
-        for index in chunk:
+        for done, index in enumerate(chunk, 1):
             try:
                 held += _add(waiting, index, self.images.picture(index, self.read_tiled))
             except InputError as error:
                 failed[index] = self._tolerate(error)
                 self._advance(1)
-            if held >= BATCH_PIXELS:
+            few_left = 2 * (len(chunk) - done) <= sum(map(len, waiting.values()))
+            if held >= BATCH_PIXELS * (1 + few_left):  # a short last batch would cost a whole call
                 yield from waiting.values()
                 waiting, held = {}, 0
         yield from waiting.values()

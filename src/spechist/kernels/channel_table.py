@@ -20,22 +20,23 @@ MAGNITUDES = range(52, 64)  # square roots
 COUNTED = range(COSINES.start, ROUND.stop)
 PHASE_SET = range(SINES.start, COSINES.stop)
 MAGNITUDE_SET = range(ROUND.start, MAGNITUDES.stop)
+PRODUCTS = {"phase_products": PHASE_SET, "magnitude_products": MAGNITUDE_SET}
 
 #: The centres of the soft bins. Every counted channel is scaled to lie mostly between -1 and 1.
 KNOTS = tuple(k / 4 for k in range(-4, 5))
 #: Local energy is never taken for less than this share of the image's, or noise would stand out.
 SOFTENING = 0.1
 
-#: How many numbers of each kind an image yields, in order; all are means over its pixels.
+#: How many numbers of each kind an image yields, in order; all but the energies, which are
+#: means, are sums over its pixels.
 _SIZES = {
     "energies": N_SCALES,
-    "ramps": len(COUNTED) * len(KNOTS),  # of max(channel - knot, 0)
-    "phase_products": len(PHASE_SET) ** 2,  # the lower triangle
-    "magnitude_products": len(MAGNITUDE_SET) ** 2,
+    "ramps": len(COUNTED) * len(KNOTS),  # of max(channel, knot)
+    **{name: len(own) ** 2 for name, own in PRODUCTS.items()},  # the lower triangle
     "magnitudes": len(MAGNITUDE_SET),
 }
-N_MEANS = sum(_SIZES.values())
-MEANS = {
+N_SUMS = sum(_SIZES.values())
+SUMS = {
     name: slice(stop - size, stop)
     for (name, size), stop in zip(_SIZES.items(), accumulate(_SIZES.values()), strict=True)
 }

@@ -1,22 +1,28 @@
-"""From quadrature responses to the default classifier's channels, and their means.
+"""From quadrature responses to the default classifier's channels, and their sums.
 
-Planes are flat. Each image has weights for its pixels, which sum to 1, or all share one set.
+Planes are flat. Each image has weights for its pixels, or all share one set. A weight is 0 where
+a pixel does not count, and the others are equal and add up to 1.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
+from operator import mul
+from typing import Any
 
 import numpy as np
 
 from ..native import LANES
 from . import channel_table as table
 from .channel_table import FIRST_WAVELET, N_ORIENTATIONS, N_SCALES, SOFTENING
-from .lanes import Memory, Value, Variable, loop, maximum, minimum, splat, sqrt, vectorised
+from .lanes import Memory, Value, Variable, loop, maximum, minimum, splat, sqrt, vectorised, where
 
-#: One pass multiplies this many channels by as many others.
-TILE = 4
+#: One pass multiplies a few channels by a few others, as many as the registers hold.
+TILE = (4, 4) if LANES > 8 else (2, 4)
+#: The rows of an image's levels; each scale's typical energy follows.
+MIDDLE, SPREAD, SPOTTINESS, ENERGY = range(4)
 
 
 def divide_by_energy(planes: np.ndarray, weights: np.ndarray, floor: np.ndarray) -> None:
@@ -24,11 +30,23 @@ def divide_by_energy(planes: np.ndarray, weights: np.ndarray, floor: np.ndarray)
     _divide_by_energy(planes, weights, floor)
 
 
-def texture_means(
-    planes: np.ndarray, weights: np.ndarray, floor: np.ndarray, scratch: np.ndarray, out: np.ndarray
+def texture_sums(
+    planes: np.ndarray, weights: np.ndarray, floor: np.ndarray, scratch: Any, out: np.ndarray
 ) -> None:
-    """Add `channel_table.MEANS` to each image's row of ``out``."""
-    _texture_means(planes, weights, floor, scratch, out)
+    """Add `channel_table.SUMS` to each image's row of ``out``.
+
+    The channels exist only for a run of pixels at a time, which stays in the core's cache.
+    """
+    levels, channels, sums = scratch
+    run = channels.shape[1]
+    for image in range(len(planes)):
+        weight = weights[min(image, len(weights) - 1)]
+        _measure(planes[image], weight, floor, levels, sums)
+        for start in range(0, len(weight), run):
+            count = min(run, len(weight) - start)
+            _derive(planes[image], weight, levels, start, count, channels)
+            _add_up(channels, count, sums)
+        _total_lanes(sums, out[image])
 
 
 @vectorised
@@ -36,7 +54,7 @@ def _divide_by_energy(planes: Memory, weights: Memory, floor: Memory) -> None:
     n_images, n_planes, size = planes.shape
     for image in loop(0, n_images):
         for scale in loop(0, N_SCALES):
-            own = planes + (image * n_planes + FIRST_WAVELET + scale * (2 * N_ORIENTATIONS)) * size
+            own = _wavelets(planes + image * n_planes * size, scale, size)
             typical = _typical_energy(own, weights, size) + floor[0]
             for at in loop(0, size, LANES):
                 parts = _parts(own, size, at)
@@ -46,90 +64,110 @@ def _divide_by_energy(planes: Memory, weights: Memory, floor: Memory) -> None:
 
 
 @vectorised
-def _texture_means(
-    planes: Memory, weights: Memory, floor: Memory, channels: Memory, out: Memory
-) -> None:
-    n_images, n_planes, size = planes.shape
-    for image in loop(0, n_images):
-        own = planes + image * n_planes * size
-        weight = weights + minimum(image, weights.shape[0] - 1) * size
-        means = {name: out + (image * out.shape[1] + at.start) for name, at in table.MEANS.items()}
-
-        _derive_round(own, weight, size, floor[0], channels)
-        for scale in loop(0, N_SCALES):
-            wavelets = own + (FIRST_WAVELET + scale * (2 * N_ORIENTATIONS)) * size
-            typical = _typical_energy(wavelets, weight, size) + floor[0]
-            means["energies"].add_sum(scale, typical * (1 / LANES))
-            _derive_oriented(wavelets, scale, size, typical, channels)
-
-        for index in loop(0, len(table.COUNTED)):
-            channel = channels + (index + table.COUNTED.start) * size
-            _ramps(channel, weight, size, means["ramps"] + index * len(table.KNOTS))
-        _products(channels, table.PHASE_SET, weight, size, means["phase_products"])
-        _products(channels, table.MAGNITUDE_SET, weight, size, means["magnitude_products"])
-        for index in loop(0, len(table.MAGNITUDE_SET)):
-            channel = channels + (index + table.MAGNITUDE_SET.start) * size
-            means["magnitudes"].add_sum(index, _mean(channel.load, weight, size) * (1 / LANES))
-
-
-def _derive_round(planes: Memory, weight: Memory, size: Value, floor: Value, out: Memory) -> None:
+def _measure(planes: Memory, weight: Memory, floor: Memory, levels: Memory, sums: Memory) -> None:
+    """Find an image's levels, and start its sums."""
+    size = planes.shape[1]
     pixels, spots = planes + table.PIXELS * size, planes + table.SPOTS * size
     middle = _mean(pixels.load, weight, size)
-    variance = _mean(lambda at: _square(pixels.load(at) - middle), weight, size)
-    gain = 1 / (3 * (sqrt(variance) + floor))
-    typical = _mean(lambda at: _size(spots.load(at)), weight, size) + floor
-    for at in loop(0, size, LANES):
-        out.store(table.ROUND[0] * size + at, (pixels.load(at) - middle) * gain)
-        out.store(table.ROUND[1] * size + at, _squashed(spots.load(at), typical))
+    spread = sqrt(_mean(lambda at: _square(pixels.load(at) - middle), weight, size))
+    spottiness = _mean(lambda at: _size(spots.load(at)), weight, size)
+    levels.store(MIDDLE * LANES, middle)
+    levels.store(SPREAD * LANES, spread + floor[0])
+    levels.store(SPOTTINESS * LANES, spottiness + floor[0])
+    for index in loop(0, table.N_SUMS):
+        sums.store(index * LANES, splat(0))
+    for scale in loop(0, N_SCALES):
+        typical = _typical_energy(_wavelets(planes, scale, size), weight, size) + floor[0]
+        levels.store((scale + ENERGY) * LANES, typical)
+        sums.store((scale + table.SUMS["energies"].start) * LANES, typical * (1 / LANES))
 
 
-def _derive_oriented(
-    wavelets: Memory, scale: Value, size: Value, typical: Value, channels: Memory
+@vectorised
+def _derive(
+    planes: Memory, weight: Memory, levels: Memory, start: Value, count: Value, channels: Memory
 ) -> None:
-    inverse = 1 / typical
-    for at in loop(0, size, LANES):
-        parts = _parts(wavelets, size, at)
-        cosines, sines = parts[::2], parts[1::2]
-        gain = 0.5 / (_energy(parts) + typical * SOFTENING)
-        relative = [cosine * gain for cosine in cosines]
-        powers = [_square(c * inverse) + _square(s * inverse) for c, s in zip(cosines, sines)]  # noqa: B905
-        derived = {
-            table.SINES: [sine * gain for sine in sines],
-            table.COSINES: relative,
-            table.CONTRASTS: [_squashed(cosine, typical) for cosine in cosines],
-            table.RANKED: _sorted(relative),
-            table.MAGNITUDES: [sqrt(sqrt(power)) for power in powers],
-        }
-        for kind, values in derived.items():
-            for index, value in enumerate(values):
-                channels.store((scale * N_ORIENTATIONS + kind[index]) * size + at, value)
-        ring = _total(cosines) * (2 / N_ORIENTATIONS)
-        channels.store((scale + table.ROUND[2]) * size + at, _squashed(ring, typical))
+    """Every channel, as 0 where a pixel does not count."""
+    size, run = planes.shape[1], channels.shape[1]
+    middle, spread, spottiness = (levels[row * LANES] for row in (MIDDLE, SPREAD, SPOTTINESS))
+    planes, weight, gain = planes + start, weight + start, 1 / (3 * spread)
+    for at in loop(0, count, LANES):
+        pixel, spot = (planes.load(own * size + at) for own in (table.PIXELS, table.SPOTS))
+        for channel, value in enumerate([(pixel - middle) * gain, _squashed(spot, spottiness)]):
+            channels.store(table.ROUND[channel] * run + at, where(weight.load(at) > 0, value, 0))
+    for scale in loop(0, N_SCALES):
+        wavelets, typical = _wavelets(planes, scale, size), levels[(scale + ENERGY) * LANES]
+        for at in loop(0, count, LANES):
+            parts = [where(weight.load(at) > 0, part, 0) for part in _parts(wavelets, size, at)]
+            for kind, values in _oriented(parts, typical).items():
+                for index, value in enumerate(values):
+                    channels.store((scale * N_ORIENTATIONS + kind[index]) * run + at, value)
+            ring = _total(parts[::2]) * (2 / N_ORIENTATIONS)
+            channels.store((scale + table.ROUND[2]) * run + at, _squashed(ring, typical))
 
 
-def _ramps(channel: Memory, weight: Memory, size: Value, out: Memory) -> None:
-    """Second differences of these means are a histogram with triangular bins."""
-    totals = [Variable(splat(0)) for _ in table.KNOTS]
-    for at in loop(0, size, LANES):
-        value = channel.load(at)
-        for knot, total in zip(table.KNOTS, totals, strict=True):
-            total.value += maximum(value - knot, 0) * weight.load(at)
-    for index, total in enumerate(totals):
-        out.add_sum(index, total.value)
+def _oriented(parts: list[Value], typical: Value) -> dict[range, list[Value]]:
+    cosines, sines, inverse = parts[::2], parts[1::2], 1 / typical
+    gain = 0.5 / (_energy(parts) + typical * SOFTENING)
+    relative = [cosine * gain for cosine in cosines]
+    powers = [_square(c * inverse) + _square(s * inverse) for c, s in zip(cosines, sines)]  # noqa: B905
+    return {
+        table.SINES: [sine * gain for sine in sines],
+        table.COSINES: relative,
+        table.CONTRASTS: [_squashed(cosine, typical) for cosine in cosines],
+        table.RANKED: _sorted(relative),
+        table.MAGNITUDES: [sqrt(sqrt(power)) for power in powers],
+    }
 
 
-def _products(channels: Memory, members: range, weight: Memory, size: Value, out: Memory) -> None:
-    first, square = channels + members.start * size, list(product(range(TILE), repeat=2))
-    for row in loop(0, len(members), TILE):
-        for column in loop(0, row + 1, TILE):
-            totals = {place: Variable(splat(0)) for place in square}
-            for at in loop(0, size, LANES):
-                left = [first.load((row + i) * size + at) * weight.load(at) for i in range(TILE)]
-                right = [first.load((column + j) * size + at) for j in range(TILE)]
-                for i, j in square:
-                    totals[i, j].value += left[i] * right[j]
-            for i, j in square:
-                out.add_sum((row + i) * len(members) + column + j, totals[i, j].value)
+@vectorised
+def _add_up(channels: Memory, count: Value, sums: Memory) -> None:
+    """Each sum is kept lane by lane."""
+    run, first = channels.shape[1], {name: span.start for name, span in table.SUMS.items()}
+
+    def add(places: list[Value], terms: Callable[[Value], list[Value]]) -> None:
+        totals = [Variable(splat(0)) for _ in places]
+        for at in loop(0, count, LANES):
+            for total, term in zip(totals, terms(at), strict=True):
+                total.value += term
+        for place, total in zip(places, totals, strict=True):
+            sums.store(place * LANES, sums.load(place * LANES) + total.value)
+
+    for index in loop(0, len(table.COUNTED)):
+        start = first["ramps"] + index * len(table.KNOTS)
+        channel = channels + (index + table.COUNTED.start) * run
+        add([start + k for k in range(len(table.KNOTS))], partial(_ramps, channel))
+    for name, members in table.PRODUCTS.items():
+        for row in loop(0, len(members), TILE[0]):
+            for column in loop(0, row + TILE[0], TILE[1]):
+                pairs = [(row + i, column + j) for i, j in product(*map(range, TILE))]
+                places = [first[name] + i * len(members) + j for i, j in pairs]
+                add(places, partial(_products, channels + members.start * run, pairs))
+    for index in loop(0, len(table.MAGNITUDE_SET), 8):
+        rows = [index + k for k in range(8)]
+        own = channels + table.MAGNITUDE_SET.start * run
+        add([first["magnitudes"] + row for row in rows], partial(_values, own, rows))
+
+
+def _ramps(channel: Memory, at: Value) -> list[Value]:
+    return [maximum(channel.load(at), knot) for knot in table.KNOTS]
+
+
+def _products(channels: Memory, pairs: list[tuple[Value, Value]], at: Value) -> list[Value]:
+    return [mul(*_values(channels, pair, at)) for pair in pairs]
+
+
+def _values(channels: Memory, rows: Sequence[Value], at: Value) -> list[Value]:
+    return [channels.load(row * channels.shape[1] + at) for row in rows]
+
+
+@vectorised
+def _total_lanes(sums: Memory, out: Memory) -> None:
+    for index in loop(0, out.shape[0]):
+        out.add_sum(index, sums.load(index * LANES))
+
+
+def _wavelets(planes: Memory, scale: Value, size: Value) -> Memory:
+    return planes + (FIRST_WAVELET + scale * (2 * N_ORIENTATIONS)) * size
 
 
 def _typical_energy(wavelets: Memory, weight: Memory, size: Value) -> Value:

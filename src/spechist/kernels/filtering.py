@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..native import LANES
-from .counting import count_strip
+from .counting import deliver
 from .fourier import POINT, Point, transform, turn
-from .lanes import Memory, Value, loop, splat, vectorised, when, where
+from .lanes import Memory, Value, loop, splat, vectorised
 
 
 def filter_tiles(plan: Any, pixels: np.ndarray, tiles: Any, scratch: Any, sink: Any) -> None:
     """Filter a range of every image's tiles, and hand each strip of responses to the sink.
 
-    The names are those of `spechist.engine.plan`. The sink keeps the responses if it has
-    ``planes``, and counts them otherwise.
+    The names are those of `spechist.engine.spectra`.
     """
     spectrum, strips, strip = scratch
     n_across = len(plan.across.sources)
@@ -27,8 +26,8 @@ def filter_tiles(plan: Any, pixels: np.ndarray, tiles: Any, scratch: Any, sink: 
             top, bottom = plan.down.bounds[row], plan.down.bounds[row + 1]
             left, right = plan.across.bounds[column], plan.across.bounds[column + 1]
 
+            _read(pixels[image], rows, columns, plan.down.whole.slots, strips)
             for block in range(len(columns) // LANES):
-                _read(pixels[image], rows, columns, block, plan.down.whole.slots, strips[block])
                 transform(strips[block], plan.down.whole)
             for block in range(len(rows) // LANES):
                 turn(strips, block, plan.every_strip, plan.across.whole.slots, spectrum[block])
@@ -43,32 +42,18 @@ def filter_tiles(plan: Any, pixels: np.ndarray, tiles: Any, scratch: Any, sink: 
                 for block in range((right - left + LANES - 1) // LANES):
                     turn(strips, block, starts, plan.down.folded.slots, strip)
                     transform(strip, plan.down.folded)
-                    for part in range(2):
-                        own = plan.pairs[pair, part]
-                        place = part * LANES, POINT, image, top, bottom, left + block * LANES
-                        if own >= 0 and sink.planes.size:
-                            _keep(strip, place, sink.planes[image, own])
-                        elif own >= 0:
-                            counts = sink.counts[image, own]
-                            count_strip(strip, place, sink.cells, sink.edges[own], counts)
+                    place = image, top, bottom, left + block * LANES
+                    deliver(strip, plan.pairs[pair], place, sink)
 
 
 @vectorised
-def _read(
-    image: Memory, rows: Memory, columns: Memory, block: Value, slots: Memory, strip: Memory
-) -> None:
-    """Fill a strip with one block of a tile's columns."""
-    own = [columns[block * LANES + lane] for lane in range(LANES)]
-    mirrored = own[0] * 0
-    for lane in range(1, LANES):
-        mirrored = where((own[lane] - own[0]).equals(lane), mirrored, 1)
+def _read(image: Memory, rows: Memory, columns: Memory, slots: Memory, strips: Memory) -> None:
+    """Fill a strip with each block of a tile's columns."""
     for y in loop(0, rows.shape[0]):
-        line, point = image + rows[y] * image.shape[1], strip + slots[y] * POINT
-        with when(mirrored.equals(0)):
-            point.store(0, line.load(own[0]))
-        with when(mirrored.equals(1)):
-            point.store(0, line.gather(own))
-        point.store(LANES, splat(0))
+        line = image + rows[y] * image.shape[1]
+        for block in loop(0, columns.shape[0] // LANES):
+            own, strip = columns + block * LANES, strips + block * strips.shape[1] * POINT
+            Point(line.pick(own), splat(0)).store(strip, slots[y])
 
 
 @vectorised
@@ -81,10 +66,3 @@ def _multiply(spectrum: Memory, plan: Any, start: Value, stop: Value, strip: Mem
         # The image went through the inverse transform, which conjugates a real one's spectrum.
         image, gain = Point.load(spectrum, source), Point.load(plan.gains, index)
         (Point.load(strip, target) + Point(image.re, -image.im) * gain).store(strip, target)
-
-
-@vectorised
-def _keep(strip: Memory, place: list[Value], plane: Memory) -> None:
-    first, pitch, _, top, bottom, left = place
-    for y in loop(top, bottom):
-        plane.store(y * plane.shape[1] + left, strip.load(first + (y - top) * pitch))

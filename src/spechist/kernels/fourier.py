@@ -13,11 +13,11 @@ from functools import reduce
 from operator import add
 from typing import Any
 
+from ..engine.tiling import BLOCK, RADICES
 from ..native import LANES
 from .lanes import Memory, Value, loop, shuffle, splat, vectorised, when
 
 POINT = 2 * LANES
-FIRST_RADIX = 16
 
 
 @dataclass(frozen=True)
@@ -89,13 +89,13 @@ def _odd_dft(points: list[Point]) -> list[Point]:
 def transform(strip: Memory, axis: Any) -> None:
     """Transform a strip in place. Input k stands at ``axis.slots[k]``; the output is in order."""
     length = axis.slots.shape[0]
-    for start in loop(0, length, FIRST_RADIX):
+    for start in loop(0, length, BLOCK):
         group = strip + start * POINT
-        for k, point in enumerate(dft([Point.load(group, j) for j in range(FIRST_RADIX)])):
+        for k, point in enumerate(dft([Point.load(group, j) for j in range(BLOCK)])):
             point.store(group, k)
     for stage in loop(0, axis.stages.shape[0]):
         radix, span, first_root = (axis.stages[3 * stage + i] for i in range(3))
-        for candidate in range(2, 17):
+        for candidate in RADICES:
             with when(radix.equals(candidate)):
                 _join(strip, length, candidate, span, axis.roots + first_root)
 
@@ -133,13 +133,19 @@ def turn(strips: Memory, block: Value, starts: Memory, slots: Memory, target: Me
 
 
 def _transposed(rows: list[Value]) -> list[Value]:
-    """Swap the off-diagonal halves of ever smaller squares."""
-    for step in range(1, LANES.bit_length()):
-        half = LANES >> step
+    """Swap the off-diagonal halves of ever smaller squares, then zip the squares of four."""
+    for half in (half for half in (8, 4) if half < LANES):
         upper = [lane + (LANES - half if lane & half else 0) for lane in range(LANES)]
         lower = [lane + half for lane in upper]
         rows = [
             shuffle(rows[i & ~half], rows[i | half], lower if i & half else upper)
             for i in range(LANES)
+        ]
+    zipped = [(lane & ~3) + lane % 4 // 2 + lane % 2 * LANES for lane in range(LANES)]
+    for _ in range(2):
+        sources = [(i & ~3) + i % 4 // 2 for i in range(LANES)]
+        rows = [
+            shuffle(rows[own], rows[own + 2], [lane + i % 2 * 2 for lane in zipped])
+            for i, own in enumerate(sources)
         ]
     return rows

@@ -22,12 +22,23 @@ from numba.extending import intrinsic
 from ..native import LANES
 
 INT, FLOAT = ir.IntType(64), ir.FloatType()
-VECTOR = ir.VectorType(FLOAT, LANES)
-_emitting = threading.local()
+VECTOR, _BITS = ir.VectorType(FLOAT, LANES), ir.IntType(LANES)
+
+
+class _Builder(threading.local):
+    """Stands for the builder of the routine that this thread is emitting."""
+
+    current: ir.IRBuilder
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("current"), name)
+
+
+builder = _Builder()
 
 
 class Value:
-    """An integer, or a vector of float32."""
+    """An integer, or a vector: of float32, unless it comes from `shorts`."""
 
     def __init__(self, value: ir.Value) -> None:
         self.ir = value
@@ -35,13 +46,12 @@ class Value:
     def _apply(self, whole: str, real: str, other: Value | float, swap: bool = False) -> Value:
         a, b = self.ir, _like(self, other)
         a, b = (b, a) if swap else (a, b)
-        if a.type == INT:
-            return Value(getattr(_emitting.builder, whole)(a, b))
-        return Value(getattr(_emitting.builder, real)(a, b, flags=["contract"]))
+        if a.type != VECTOR:
+            return Value(getattr(builder, whole)(a, b))
+        return Value(getattr(builder, real)(a, b, flags=["contract"]))
 
     def _compare(self, operator: str, other: Value | float) -> Value:
-        builder = _emitting.builder
-        compare = builder.icmp_signed if self.ir.type == INT else builder.fcmp_ordered
+        compare = builder.fcmp_ordered if self.ir.type == VECTOR else builder.icmp_signed
         return Value(compare(operator, self.ir, _like(self, other)))
 
     __add__ = __radd__ = partialmethod(_apply, "add", "fadd")
@@ -55,7 +65,7 @@ class Value:
     equals = partialmethod(_compare, "==")
 
     def __neg__(self) -> Value:
-        return Value(_emitting.builder.fneg(self.ir))
+        return Value(builder.fneg(self.ir))
 
     def across_lanes(self) -> Value:
         """The sum of the lanes, in every lane."""
@@ -72,11 +82,10 @@ class Memory:
         self.data, self.shape = data, shape
 
     def __add__(self, offset: Value | int) -> Memory:
-        return Memory(_emitting.builder.gep(self.data, [_whole(offset)]), self.shape)
+        return Memory(builder.gep(self.data, [_whole(offset)]), self.shape)
 
     def __getitem__(self, index: Value | int) -> Value:
         """An integer, or a float in every lane."""
-        builder = _emitting.builder
         item = builder.load((self + index).data)
         if item.type != FLOAT:
             return Value(builder.sext(item, INT))
@@ -84,42 +93,56 @@ class Memory:
         return shuffle(first, first, [0] * LANES)
 
     def load(self, index: Value | int) -> Value:
-        return Value(_emitting.builder.load(self._vector(index), align=4))
+        return Value(builder.load(self._vector(index), align=4))
 
     def store(self, index: Value | int, vector: Value) -> None:
-        _emitting.builder.store(vector.ir, self._vector(index), align=4)
+        builder.store(vector.ir, self._vector(index), align=4)
 
-    def gather(self, indices: list[Value]) -> Value:
-        builder, vector = _emitting.builder, VECTOR(ir.Undefined)
-        for lane, index in enumerate(indices):
-            vector = builder.insert_element(vector, builder.load((self + index).data), INT(lane))
-        return Value(vector)
+    def pick(self, indices: Memory) -> Value:
+        """The items at `LANES` indices, in one load if they follow each other."""
+        words = ir.VectorType(ir.IntType(32), LANES)
+        own = builder.load(builder.bitcast(indices.data, words.as_pointer()), align=4)
+        starts = Value(builder.sub(own, words(list(range(LANES)))))
+        same = builder.bitcast(starts.equals(shuffle(starts, starts, [0] * LANES)).ir, _BITS)
+        result = Variable(splat(0))
+        with builder.if_else(builder.icmp_signed("==", same, _BITS(-1))) as (in_a_row, scattered):
+            with in_a_row:
+                result.value = self.load(indices[0])
+            with scattered:
+                vector = VECTOR(ir.Undefined)
+                for lane in range(LANES):
+                    item = builder.load((self + indices[lane]).data)
+                    vector = builder.insert_element(vector, item, INT(lane))
+                result.value = Value(vector)
+        return result.value
 
     def add_sum(self, index: Value | int, vector: Value) -> None:
         """Add up a vector's lanes into one float64."""
-        builder, place = _emitting.builder, (self + index).data
         total = builder.extract_element(vector.across_lanes().ir, INT(0))
-        total = builder.fpext(total, ir.DoubleType())
-        builder.store(builder.fadd(builder.load(place), total), place)
+        (self + index).add(builder.fpext(total, ir.DoubleType()))
+
+    def add(self, number: ir.Value) -> None:
+        """Add to the first item."""
+        builder.store(builder.fadd(builder.load(self.data), number), self.data)
 
     def _vector(self, index: Value | int) -> ir.Value:
-        return _emitting.builder.bitcast((self + index).data, VECTOR.as_pointer())
+        return builder.bitcast((self + index).data, VECTOR.as_pointer())
 
 
 class Variable:
     """A value that a `loop` carries from one turn to the next."""
 
     def __init__(self, value: Value) -> None:
-        self._slot = cgutils.alloca_once(_emitting.builder, value.ir.type)
+        self._slot = cgutils.alloca_once(builder.current, value.ir.type)
         self.value = value
 
     @property
     def value(self) -> Value:
-        return Value(_emitting.builder.load(self._slot))
+        return Value(builder.load(self._slot))
 
     @value.setter
     def value(self, value: Value) -> None:
-        _emitting.builder.store(value.ir, self._slot)
+        builder.store(value.ir, self._slot)
 
 
 def splat(number: float) -> Value:
@@ -129,11 +152,11 @@ def splat(number: float) -> Value:
 def shuffle(a: Value, b: Value, lanes: list[int]) -> Value:
     """Pick lanes out of two vectors laid end to end."""
     picks = ir.VectorType(ir.IntType(32), LANES)(lanes)
-    return Value(_emitting.builder.shuffle_vector(a.ir, b.ir, picks))
+    return Value(builder.shuffle_vector(a.ir, b.ir, picks))
 
 
 def where(condition: Value, a: Value, b: Value | float) -> Value:
-    return Value(_emitting.builder.select(condition.ir, a.ir, _like(a, b)))
+    return Value(builder.select(condition.ir, a.ir, _like(a, b)))
 
 
 def maximum(a: Value, b: Value | float) -> Value:
@@ -145,7 +168,7 @@ def minimum(a: Value, b: Value | float) -> Value:
 
 
 def sqrt(vector: Value) -> Value:
-    builder, kind = _emitting.builder, ir.FunctionType(VECTOR, [VECTOR])
+    kind = ir.FunctionType(VECTOR, [VECTOR])
     root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
     return Value(builder.call(root, [vector.ir]))
 
@@ -153,28 +176,29 @@ def sqrt(vector: Value) -> Value:
 def loop(start: Value | int, stop: Value | int, step: Value | int = 1) -> Iterator[Value]:
     """``range``, at run time."""
     bounds = _whole(start), _whole(stop), _whole(step)
-    with cgutils.for_range_slice(_emitting.builder, *bounds) as (index, _):
+    with cgutils.for_range_slice(builder.current, *bounds) as (index, _):
         yield Value(index)
 
 
 def when(condition: Value) -> AbstractContextManager[Any]:
     """``if``, at run time."""
-    return _emitting.builder.if_then(condition.ir)
+    return builder.if_then(condition.ir)
 
 
 def vectorised(routine: Callable[..., None]) -> Any:
     """Let kernels call a routine on arrays, integers and named tuples of those."""
 
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, packed: Any) -> Any:
+    def emit(context: Any, caller: ir.IRBuilder, signature: Any, packed: Any) -> Any:
         name = f"{routine.__module__}.{routine.__name__}.{signature}"
-        if name not in builder.module.globals:
+        if name not in caller.module.globals:
             kind = ir.FunctionType(ir.VoidType(), [packed[0].type])
-            function = ir.Function(builder.module, kind, name)
+            function = ir.Function(caller.module, kind, name)
             function.linkage = "internal"
-            _emitting.builder = ir.IRBuilder(function.append_basic_block())
+            builder.current = ir.IRBuilder(function.append_basic_block())
+            _align_stack()
             routine(*_stand_in(context, signature.args[0], function.args[0]))
-            _emitting.builder.ret_void()
-        builder.call(builder.module.globals[name], packed)
+            builder.ret_void()
+        caller.call(caller.module.globals[name], packed)
         return context.get_dummy_value()
 
     def typer(_: Any, *kinds: Any) -> Any:
@@ -185,13 +209,18 @@ def vectorised(routine: Callable[..., None]) -> Any:
     return intrinsic(typer)
 
 
+def _align_stack() -> None:
+    """Or spilled vectors straddle cache lines. LLVM aligns a frame only for a variable's sake."""
+    slot = builder.alloca(VECTOR)
+    builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
+
+
 def _stand_in(context: Any, kind: Any, value: ir.Value) -> Any:
-    builder = _emitting.builder
     if isinstance(kind, types.Array):
-        array = context.make_array(kind)(context, builder, value)
+        array = context.make_array(kind)(context, builder.current, value)
         return Memory(array.data, [Value(n) for n in cgutils.unpack_tuple(builder, array.shape)])
     if not isinstance(kind, types.BaseTuple):
-        return Value(context.cast(builder, value, kind, types.int64))
+        return Value(context.cast(builder.current, value, kind, types.int64))
     items = [_stand_in(context, k, builder.extract_value(value, i)) for i, k in enumerate(kind)]
     if isinstance(kind, types.BaseNamedTuple):
         return SimpleNamespace(**dict(zip(kind.fields, items, strict=True)))
@@ -205,4 +234,7 @@ def _whole(number: Value | int) -> ir.Value:
 def _like(model: Value, other: Value | float) -> ir.Value:
     if isinstance(other, Value):
         return other.ir
-    return INT(other) if model.ir.type == INT else splat(other).ir
+    kind = model.ir.type
+    if kind == VECTOR:
+        return splat(other).ir
+    return INT(other) if kind == INT else kind([other] * kind.count)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import fft, optimize
 
 from ..engine import Bank
-from ..engine.plan import frequency_response
+from ..engine.spectra import frequency_response
 from ..threads import spread
 from .ensemble import HELD_RESPONSES, Canvas, Example, even_ranks, margins
 

@@ -49,14 +49,20 @@ def make_plan(spectra: Spectra, down: Tiling, across: Tiling) -> Plan:
 
 
 def pair_up(kernels: Sequence[np.ndarray], members: Sequence[int]) -> list[tuple[int, int]]:
-    """Pair neighbours, unless rounding errors of the stronger would swamp the weaker."""
-    pairs, waiting = [], list(members)
+    """Pair filters that pass like rows, unless the stronger's rounding would swamp the weaker."""
+    pairs, waiting = [], sorted(members, key=lambda index: _roughness(kernels[index]))
     while waiting:
         first = waiting.pop(0)
         norms = [np.abs(kernels[index]).sum() for index in (first, *waiting[:1])]
         alike = len(norms) == 2 and max(norms) < 4 * min(norms)
         pairs.append((first, waiting.pop(0) if alike else -1))
     return pairs
+
+
+def _roughness(kernel: np.ndarray) -> float:
+    """How fast a kernel changes from row to row."""
+    steps = np.diff(kernel, axis=0, prepend=0, append=0)
+    return round(float(np.square(steps).sum() / (np.square(kernel).sum() or 1)), 9)
 
 
 def make_spectra(

@@ -1,0 +1,84 @@
+"""Turns small filters into the tables that the direct convolution kernel follows.
+
+A few filters, a *gang*, share each load of a pixel. If they are all even or all odd, the two
+pixels opposite each other about the centre share a weight as well.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from .tiling import Windows
+
+#: With two rows at a time, this many filters fill the sixteen registers of AVX2.
+GANG = 6
+
+
+class Gang(NamedTuple):
+    members: list[int]
+    sign: int  # 1 for even filters, -1 for odd ones, 0 for any others
+    places: np.ndarray  # taps x 2: the pixel that a tap reads, from the centre
+    weights: np.ndarray  # taps x GANG
+
+
+class Taps(NamedTuple):
+    """Gangs, with the tiles that they apply to."""
+
+    pairs: np.ndarray  # gangs x GANG / 2 x 2: the filters' numbers, or -1
+    signs: np.ndarray
+    starts: np.ndarray  # gangs + 1: each one's taps
+    offsets: np.ndarray  # taps x 2: where in a tile a tap's pixel and its opposite stand
+    weights: np.ndarray
+    down: Windows
+    across: Windows
+
+
+def make_gangs(kernels: Sequence[np.ndarray], members: Sequence[int]) -> list[Gang]:
+    signs = {index: _symmetry(kernels[index]) for index in members}
+    order = sorted(members, key=lambda index: (signs[index], -kernels[index].size))
+    alike = [(sign, list(own)) for sign, own in groupby(order, signs.__getitem__)]
+    return [
+        _gang(kernels, own[start : start + GANG], sign)
+        for sign, own in alike
+        for start in range(0, len(own), GANG)
+    ]
+
+
+def make_taps(gangs: list[Gang], down: Windows, across: Windows) -> Taps:
+    places = np.concatenate([gang.places for gang in gangs])[:, None] * [[1], [-1]]
+    phase = (places[..., 1] + across.reach) % across.fold
+    width = across.sources.shape[1]
+    columns = phase * (width // across.fold) + (places[..., 1] + across.reach) // across.fold
+    pairs = [gang.members + [-1] * (GANG - len(gang.members)) for gang in gangs]
+    return Taps(
+        np.array(pairs, np.int32).reshape(len(gangs), -1, 2),
+        np.array([gang.sign for gang in gangs], np.float32),
+        np.cumsum([0] + [len(gang.places) for gang in gangs], dtype=np.int32),
+        ((places[..., 0] + down.reach) * width + columns).astype(np.int32),
+        np.concatenate([gang.weights for gang in gangs], dtype=np.float32),
+        down,
+        across,
+    )
+
+
+def _symmetry(kernel: np.ndarray) -> int:
+    slack = 1e-9 * np.abs(kernel).max()
+    return next((s for s in (1, -1) if np.abs(kernel - s * np.flip(kernel)).max() <= slack), 0)
+
+
+def _gang(kernels: Sequence[np.ndarray], members: list[int], sign: int) -> Gang:
+    reach = max(max(kernels[index].shape) for index in members) // 2
+    square = np.zeros((2 * reach + 1, 2 * reach + 1, GANG))
+    for slot, index in enumerate(members):
+        square[..., slot] = np.pad(kernels[index], [[reach - n // 2] for n in kernels[index].shape])
+    weights = square.reshape(-1, GANG)
+    if sign:
+        weights = weights[: len(weights) // 2 + 1]
+        weights[-1] /= 2  # the centre is its own opposite
+    used = np.flatnonzero(weights.any(1))
+    places = reach - np.column_stack(np.divmod(used, 2 * reach + 1))  # a convolution flips
+    return Gang(members, sign, places, weights[used])
