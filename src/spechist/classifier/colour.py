@@ -43,12 +43,12 @@ def colour_groups(batch: Batch, white: float) -> Groups:
 
 def _sample(batch: Batch, white: float) -> np.ndarray:
     """Images x bands x points, between 0 and 1."""
-    n_images, n_bands, height, width = batch.pixels.shape
+    flat = batch.pixels.reshape(*batch.pixels.shape[:2], -1)
     if batch.masks is None:
-        picks = _scattered(height * width)[None]
+        pixels = flat.take(_scattered(flat.shape[2]), 2)
     else:
         picks = np.array([own[_scattered(len(own))] for own in map(np.flatnonzero, batch.masks)])
-    pixels = np.take_along_axis(batch.pixels.reshape(n_images, n_bands, -1), picks[:, None], 2)
+        pixels = np.take_along_axis(flat, picks[:, None], 2)
     return np.clip(pixels / np.float32(white), 0, 1)
 
 

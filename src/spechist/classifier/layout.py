@@ -23,14 +23,13 @@ def shape_groups(grey: np.ndarray, white: float) -> Groups:
     large = resample(grey, (2 * SIDE, 2 * SIDE))
     frame = resample(large, (SIDE, SIDE))
     planes = BANKS[1].planes(frame)
-    contrasts = planes[:, FIRST_WAVELET:]
-    typical = np.abs(contrasts).mean((1, 2, 3), keepdims=True)
-    contrasts = contrasts / (typical + np.float32(FLOOR * white))
+    coarse, medium = (_parts(planes, cells)[:, :, FIRST_WAVELET:] for cells in (COARSE, MEDIUM))
+    typical = 2 * medium.mean((1, 2, 3, 4), keepdims=True) + np.float32(FLOOR * white)
     edges = _relative(planes, white)
     small = _relative(BANKS[1].planes(resample(frame, (SIDE // 2, SIDE // 2))), white)
     return {
-        "coarse contrasts": _rectified(contrasts, COARSE),
-        "medium contrasts": _rectified(contrasts, MEDIUM),
+        "coarse contrasts": _rooted(coarse / typical),
+        "medium contrasts": _rooted(medium / typical),
         "edges": _rectified(edges[:, 1], COARSE),
         "broad edges": _rectified(small[:, 0], COARSE),
         "edges by row": _rectified(edges, WIDE),
@@ -52,8 +51,15 @@ def _relative(planes: np.ndarray, white: float) -> np.ndarray:
 
 
 def _rectified(planes: np.ndarray, cells: tuple[int, int]) -> np.ndarray:
+    return _rooted(_parts(np.ascontiguousarray(planes), cells))
+
+
+def _parts(planes: np.ndarray, cells: tuple[int, int]) -> np.ndarray:
     """The mean positive and negative part in each cell: a histogram of two soft bins."""
-    planes = np.ascontiguousarray(planes)
     positive = resample(planes, cells, floor=0)
-    negative = positive - resample(planes, cells)
-    return np.sqrt(np.concatenate([positive, negative], axis=1) + 1e-4)
+    return np.stack([positive, positive - resample(planes, cells)], axis=1)
+
+
+def _rooted(parts: np.ndarray) -> np.ndarray:
+    """With the negative parts as further channels."""
+    return np.sqrt(parts.reshape(len(parts), -1, *parts.shape[3:]) + 1e-4)

@@ -24,19 +24,19 @@ class Resampling(NamedTuple):
     floor: np.ndarray  # values below it count as it
 
 
-def resample(
-    planes: np.ndarray, shape: Shape, *, width: int | None = None, floor: float = -np.inf
-) -> np.ndarray:
-    """Average float32 planes under overlapping tents, to a new size in the last two axes.
+def resample(planes: np.ndarray, shape: Shape, *, floor: float = -np.inf) -> np.ndarray:
+    """Average planes under overlapping tents, to a new size in the last two axes, as float32.
 
-    Columns from ``width`` on are padding, and values below ``floor`` count as it.
+    Values below ``floor`` count as it.
     """
-    *stack, height, pitch = planes.shape
-    size = math.prod(stack) * shape[0] * shape[1]
+    *stack, height, width = planes.shape
+    planes = np.ascontiguousarray(planes, np.float32).reshape(-1, height, width)
+    if width < LANES:
+        planes = np.pad(planes, [(0, 0), (0, 0), (0, LANES - width)])
+    size = len(planes) * shape[0] * shape[1]
     out = np.empty(size + LANES, np.float32)[:size].reshape(-1, *shape)  # room for a last vector
-    half = np.empty((height, -(-shape[1] // LANES) * LANES), np.float32)
-    kernel = _kernel((height, width or pitch), shape, floor)
-    kernel(np.ascontiguousarray(planes, np.float32).reshape(-1, height, pitch), half, out)
+    half = np.empty((shape[0], planes.shape[2]), np.float32)
+    _kernel((height, width), shape, floor)(planes, half, out)
     return out.reshape(*stack, *shape)
 
 

@@ -10,40 +10,47 @@ from ..native import LANES
 from .entry import helper
 from .lanes import Memory, Variable, loop, maximum, minimum, splat, vectorised
 
-ROWS_AT_ONCE = 4
+AT_ONCE = 4  # independent sums, which hide the latency of each
 
 
 def resample_planes(table: Any, planes: np.ndarray, half: np.ndarray, out: np.ndarray) -> None:
     """``out[i] = down @ maximum(planes[i], floor) @ across.T``, by a `Resampling` table."""
-    _resample(table, planes, half, out)
+    for index in range(len(planes)):
+        _down(table, planes[index], half)
+        _across(table, half, out[index])
 
 
 @vectorised
-def _resample(table: Any, planes: Memory, half: Memory, out: Memory) -> None:
-    n_planes, height, width = planes.shape
-    _, out_height, out_width = out.shape
-    pitch, n_taps = half.shape[1], table.across.shape[1]
-    for index in loop(0, n_planes):
-        plane, own = planes + index * height * width, out + index * out_height * out_width
-        for block in loop(0, pitch // LANES):
-            taps, first = table.across + block * n_taps * LANES, table.lefts[block]
-            for y in loop(0, height, ROWS_AT_ONCE):
-                rows = [minimum(y + k, height - 1) for k in range(ROWS_AT_ONCE)]
-                sums = [Variable(splat(0)) for _ in rows]
-                for tap in loop(0, n_taps):
-                    for row, total in zip(rows, sums, strict=True):
-                        pixel = maximum(plane[row * width + first + tap], table.floor[0])
-                        total.value += pixel * taps.load(tap * LANES)
+def _down(table: Any, plane: Memory, half: Memory) -> None:
+    """The last vectors of a row step back, so as not to pass its end."""
+    width, n_taps = plane.shape[1], table.down.shape[1]
+    for y in loop(0, half.shape[0]):
+        taps, first = table.down + y * n_taps, plane + table.tops[y] * width
+        for x in loop(0, width, AT_ONCE * LANES):
+            places = [minimum(x + k * LANES, width - LANES) for k in range(AT_ONCE)]
+            sums = [Variable(splat(0)) for _ in places]
+            for tap in loop(0, n_taps):
+                for at, total in zip(places, sums, strict=True):
+                    total.value += maximum(first.load(tap * width + at), table.floor[0]) * taps[tap]
+            for at, total in zip(places, sums, strict=True):
+                half.store(y * width + at, total.value)
+
+
+@vectorised
+def _across(table: Any, half: Memory, out: Memory) -> None:
+    """A row's last vector spills into the next row, so it goes first, and rows go in order."""
+    (height, width), (n_blocks, n_taps, _) = half.shape, table.across.shape
+    for step in loop(0, n_blocks):
+        block = n_blocks - 1 - step
+        taps, first = table.across + block * n_taps * LANES, half + table.lefts[block]
+        for y in loop(0, height, AT_ONCE):
+            rows = [minimum(y + k, height - 1) for k in range(AT_ONCE)]
+            sums = [Variable(splat(0)) for _ in rows]
+            for tap in loop(0, n_taps):
                 for row, total in zip(rows, sums, strict=True):
-                    half.store(row * pitch + block * LANES, total.value)
-        # A row's last vector spills into the next row, which is written after it.
-        for y in loop(0, out_height):
-            taps, top = table.down + y * table.down.shape[1], table.tops[y]
-            for x in loop(0, out_width, LANES):
-                total = Variable(splat(0))
-                for tap in loop(0, table.down.shape[1]):
-                    total.value += half.load((top + tap) * pitch + x) * taps[tap]
-                own.store(y * out_width + x, total.value)
+                    total.value += first[row * width + tap] * taps.load(tap * LANES)
+            for row, total in zip(rows, sums, strict=True):
+                out.store(row * out.shape[1] + block * LANES, total.value)
 
 
 def warp_plane(plane: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
