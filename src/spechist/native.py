@@ -36,8 +36,7 @@ _FEATURES = os.environ.get(
 #: How many float32 values one vector register holds.
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 
-_loaded: dict[Hashable, Callable[..., int]] = {}
-_UNREAD = ctypes.create_string_buffer(16)
+_loaded: dict[Hashable, Callable[[bytes], None]] = {}
 _loading = threading.Lock()
 if hasattr(os, "register_at_fork"):  # a child must not inherit a half-compiled kernel
     os.register_at_fork(
@@ -63,7 +62,7 @@ class Kernel:
             with _loading:
                 if key not in _loaded:
                     _loaded[key] = _link(_object_code(key, self._leading + arguments))
-        _loaded[key](_UNREAD, _UNREAD, struct.pack(f"{len(words)}q", *words))
+        _loaded[key](struct.pack(f"{len(words)}q", *words))
 
 
 def aligned(shape: tuple[int, ...]) -> np.ndarray:
@@ -134,12 +133,10 @@ def _machine() -> llvm.TargetMachine:
     return target.create_target_machine(_CPU, _FEATURES, opt=2, reloc=reloc, jit=True)
 
 
-def _link(code: bytes) -> Callable[..., int]:
+def _link(code: bytes) -> Callable[[bytes], None]:
     linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     linker.add_object_file(llvm.ObjectFileRef.from_data(code))
     linker.finalize_object()
-    # Numba's convention: where to put a result, where to put an exception, then the arguments.
-    prototype = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
-    entry = prototype(linker.get_function_address(ENTRY))
+    entry = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(linker.get_function_address(ENTRY))
     linker.detach()  # the code stays loaded for the life of the process
     return entry

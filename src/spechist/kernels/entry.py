@@ -11,7 +11,6 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from ..native import ENTRY
 
@@ -25,29 +24,29 @@ def helper(function: Callable[..., Any]) -> Any:
 
 def compile_entry(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> llvm.ModuleRef:
     """An optimised module whose entry point calls the kernel on arguments like these."""
-    kinds = _kind(arguments)
-    compiled = helper(kernel)
-
-    @intrinsic
-    def unpack(_: Any, address: Any) -> Any:
-        def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> Any:
-            first = builder.inttoptr(values[0], ir.IntType(64).as_pointer())
-            words = (builder.load(builder.gep(first, [ir.IntType(64)(i)])) for i in count())
-            return _rebuild(context, builder, kinds, words)
-
-        return kinds(address), emit
-
-    entry = helper(lambda address: compiled(*unpack(address)))
-    entry.compile((types.int64,))
-    result = entry.overloads[(types.int64,)]
-    module = llvm.parse_assembly(result.library.get_llvm_str())
+    kinds, dispatcher = tuple(map(_kind, arguments)), helper(kernel)
+    dispatcher.compile(kinds)
+    compiled = dispatcher.overloads[kinds]
+    module = llvm.parse_assembly(compiled.library.get_llvm_str())
+    module.link_in(llvm.parse_assembly(str(_caller(compiled, kinds))))
     for function in module.functions:
-        if function.name == result.fndesc.mangled_name:
-            function.name = ENTRY
-        elif not function.is_declaration:
-            function.linkage = "internal"
+        if not function.is_declaration:
+            function.linkage = "external" if function.name == ENTRY else "internal"
         elif function.name.startswith(("numba_", "NRT_", "Py")):
             raise TypeError(f"{kernel.__name__} needs {function.name} from Numba's runtime")
+    return module
+
+
+def _caller(compiled: Any, kinds: tuple[types.Type, ...]) -> ir.Module:
+    context, word = compiled.target_context, ir.IntType(64)
+    module = context.create_module(ENTRY)
+    entry = ir.Function(module, ir.FunctionType(ir.VoidType(), [word.as_pointer()]), ENTRY)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    words = (builder.load(builder.gep(entry.args[0], [word(index)])) for index in count())
+    values = [_rebuild(context, builder, kind, words) for kind in kinds]
+    callee = context.declare_function(module, compiled.fndesc)
+    context.call_conv.call_function(builder, callee, types.none, kinds, values)
+    builder.ret_void()
     return module
 
 
