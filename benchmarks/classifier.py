@@ -1,8 +1,9 @@
-"""The default classifier's calibration, ablations, additions, and growth with the data."""
+"""The default classifier's accuracy, calibration, ablations, additions and growth."""
 
 from __future__ import annotations
 
 import gzip
+import hashlib
 import multiprocessing
 import resource
 import time
@@ -21,12 +22,13 @@ from spechist.classifier import cues, learning, metric
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 TRIALS = 2
+PATCHES = {"textures-40": 32, "rotated": 64}
 
 
 def tasks(data: Path, *chosen: tuple[str, int]) -> Iterator[tuple[str, Labelled, int]]:
     for name, per_class in chosen:
         labelled = load(data, name)
-        labelled = patches(labelled, 32) if name == "textures-40" else labelled
+        labelled = patches(labelled, PATCHES[name]) if name in PATCHES else labelled
         yield f"{name}, {per_class}", labelled, per_class
 
 
@@ -40,6 +42,36 @@ def answers(labelled: Labelled, per_class: int, trials: int) -> tuple[np.ndarray
         right.append(model.classes_[probabilities.argmax(1)] == test.labels)
         sure.append(probabilities.max(1))
     return np.concatenate(right), np.concatenate(sure)
+
+
+def fixed_splits(name: str, labels: np.ndarray, per_class: int) -> Iterator[np.ndarray]:
+    """The training sets that the peers were measured on: five draws by hash, or one by angle."""
+    places = np.arange(len(labels))
+    if name == "coil-100":
+        yield places % (72 // per_class) == 0
+        return
+    for trial in range(1 if name == "rotated" else 5):
+        keys = [hashlib.sha256(f"{trial}:{place}".encode()).digest()[:4] for place in places]
+        order = places if name == "rotated" else np.array(sorted(places, key=keys.__getitem__))
+        firsts = [order[labels[order] == label][:per_class] for label in np.unique(labels)]
+        yield np.isin(places, firsts)
+
+
+def accuracy(data: Path) -> None:
+    sizes = {"orl": (1, 2, 5), "pie": (2, 10), "coil-100": (4, 8), "textures-40": (1, 8, 32)}
+    sizes |= {"kth-tips": (5, 40), "neu-steel": (5, 50), "mnist": (10, 200), "rotated": (16,)}
+
+    def row(name: str, per_class: int) -> list[str]:
+        [(task, labelled, _)] = tasks(data, (name, per_class))
+        model = ImageClassifier(rotation_invariant=name == "rotated")
+        scores = [
+            model.fit(*labelled.subset(training)).score(*labelled.subset(~training))
+            for training in fixed_splits(name, labelled.labels, per_class)
+        ]
+        return [task, f"{100 * np.mean(scores):.2f}"]
+
+    rows = (row(name, per_class) for name in sizes for per_class in sizes[name])
+    print_table(["Task, images a class", "Accuracy, %"], rows)
 
 
 def calibration(data: Path) -> None:
@@ -123,9 +155,9 @@ def _measured(data: Path, name: str, size: int) -> list[str]:
         train, test = strings("train", size // 1000, data), strings("test", 3, data)
     start = time.perf_counter()
     model = ImageClassifier().fit(*train)
-    seconds, accuracy = time.perf_counter() - start, model.score(*test)
+    seconds, right = time.perf_counter() - start, model.score(*test)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return [name, f"{size:,}", duration(seconds), f"{peak:.2f} GB", f"{100 * accuracy:.1f}"]
+    return [name, f"{size:,}", duration(seconds), f"{peak:.2f} GB", f"{100 * right:.1f}"]
 
 
 def growth(data: Path) -> None:
@@ -138,7 +170,7 @@ def growth(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (calibration, ablations, additions, growth)}
+    tables = {own.__name__: own for own in (accuracy, calibration, ablations, additions, growth)}
     arguments = parser(__doc__)
     arguments.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; all by default")
     given = arguments.parse_args()

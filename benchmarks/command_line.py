@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from common import command, duration, image_paths, parser, print_table, race
 
@@ -25,6 +28,11 @@ def decoding(paths: Sequence[Path]) -> Runner:
     return lambda: spread(lambda path: read_image(path).shape, paths, thread_count(None))
 
 
+def first_run(scratch: Path, run: Runner) -> Runner:
+    """Each call finds no compiled kernel."""
+    return lambda: patch.dict(os.environ, SPECHIST_CACHE=tempfile.mkdtemp(dir=scratch))(run)()
+
+
 def compare(job: str, ours: Runner, name: str, baseline: Runner, rounds: int) -> list[str]:
     seconds = race({job: ours, name: baseline}, rounds)
     ratio = f"{seconds[job] / seconds[name]:.2f}x"
@@ -41,6 +49,9 @@ def rows(data: Path, scratch: Path) -> Iterator[list[str]]:
     yield compare("`train`, 400 files", train, "decoding them", decoding(paths[::18]), 1)
     one = command("predict", model, paths[1])
     yield compare("`predict`, one file", one, "`import numba`", importing("numba"), 9)
+    cold = partial(first_run, scratch)
+    yield compare("`predict`, first run", cold(one), "`import numba`", importing("numba"), 2)
+    yield compare("`train`, first run", cold(train), "`train`, later", train, 2)
     every = command("predict", model, data / "coil-100")
     yield compare(f"`predict`, {len(paths):,} files", every, "decoding them", decoding(paths), 2)
 

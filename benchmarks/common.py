@@ -67,6 +67,15 @@ def patches(labelled: Labelled, side: int) -> Labelled:
     return Labelled([patch for patch, _ in cut], np.array([label for _, label in cut]))
 
 
+def crops(data: Path, shape: tuple[int, int], count: int) -> list[np.ndarray]:
+    """Grey images of any size, cut at random from a quilt of the textures."""
+    squares = load(data, "textures-40").images
+    side = max(shape) // len(squares[0]) + 6
+    quilt = np.block([[squares[(7 * y + x) % 40] for x in range(side)] for y in range(side)])
+    corners = np.random.default_rng(0).integers(0, np.subtract(quilt.shape, shape), (count, 2))
+    return [quilt[y : y + shape[0], x : x + shape[1]].copy() for y, x in corners]
+
+
 def random_split(labels: np.ndarray, per_class: int, trial: int) -> np.ndarray:
     """A mask of training images. In one trial, a larger training set holds the smaller ones."""
     order = np.random.default_rng(trial).permutation(len(labels))

@@ -51,7 +51,7 @@ class Kernel:
     """
 
     def __init__(self, name: str, *leading: Any) -> None:
-        self._name, self._leading = name, leading
+        self._name, self.leading = name, leading
         self._words: list[int] = []
         self._layout = _flatten(leading, self._words)
 
@@ -61,7 +61,7 @@ class Kernel:
         if key not in _loaded:
             with _loading:
                 if key not in _loaded:
-                    _loaded[key] = _link(_object_code(key, self._leading + arguments))
+                    _loaded[key] = _link(_object_code(key, self.leading + arguments))
         _loaded[key](struct.pack(f"{len(words)}q", *words))
 
 

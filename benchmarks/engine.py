@@ -1,0 +1,118 @@
+"""Exact histograms beside OpenCV, SciPy and scikit-image, on the same kernels and threads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from copy import copy
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import peers
+from common import crops, duration, parser, print_table, race
+
+from spechist import SpectralHistogram, filters
+from spechist.classifier.wavelets import BANKS
+from spechist.engine import Bank
+from spechist.engine.taps import GANG
+from spechist.native import LANES
+from spechist.threads import serial_blas
+
+
+def compared(
+    name: str,
+    images: list[np.ndarray],
+    bank: list[filters.Filter] | None = None,
+    mask: np.ndarray | None = None,
+    slow_too: bool = False,
+) -> list[str]:
+    model = SpectralHistogram(bank).fit(images[:16])
+    kernels, masks = [one.kernel for one in model.filters_], [mask] * len(images)
+    runners = {
+        "ours": partial(model.transform, images, masks),
+        "OpenCV": partial(peers.opencv(kernels, mask), images),
+        "SciPy": partial(peers.scipy_fft(kernels, images[0].shape, mask), images),
+    }
+    seconds = race(runners, 5 if images[0].size < 1 << 22 else 1)
+    lead = min(seconds["OpenCV"], seconds["SciPy"]) / seconds["ours"]
+    times = [duration(own / len(images)) for own in seconds.values()]
+    slow = race({"": partial(peers.skimage_gabor, images[:2])}, 1)[""] / 2 if slow_too else None
+    return [f"{len(images):,} of {name}", *times, duration(slow) if slow else "", f"{lead:.1f}x"]
+
+
+def against_peers(data: Path) -> Iterator[list[str]]:
+    yield compared("28 x 28", crops(data, (28, 28), 10_000))
+    yield compared("32 x 32", crops(data, (32, 32), 512), slow_too=True)
+    yield compared("128 x 128", crops(data, (128, 128), 64), slow_too=True)
+    for shape, count in ((200, 200), 1), ((333, 517), 8), ((1024, 1024), 2), ((4000, 4000), 2):
+        yield compared("{} x {}".format(*shape), crops(data, shape, count))
+    grey, random = crops(data, (240, 320), 24), np.random.default_rng(0)
+    yield compared("240 x 320, colour", [np.dstack(grey[i : i + 3]) for i in range(0, 24, 3)])
+    disc = np.hypot(*np.ogrid[-120:120, -160:160]) < 110
+    yield compared("240 x 320, masked", grey, mask=disc)
+    for side in 5, 31:
+        own = [filters.from_kernel(kernel) for kernel in random.normal(size=(12, side, side))]
+        yield compared(f"240 x 320, 12 random {side} x {side} kernels", grey, own)
+
+
+def scaling(data: Path) -> Iterator[list[str]]:
+    for side, count in (32, 1024), (128, 64), (200, 64), (1024, 2):
+        images = crops(data, (side, side), count)
+        two = SpectralHistogram(n_jobs=2).fit(images[:16])
+        one = copy(two).set_params(n_jobs=1)
+        seconds = race(
+            {
+                "one": partial(one.transform, images),
+                "two": partial(two.transform, images),
+                "alone": lambda two=two, images=images: [two.transform([own]) for own in images],
+            },
+            9,
+        )
+        ratios = seconds["one"] / seconds["two"], seconds["alone"] / seconds["two"]
+        yield [f"{count:,} of {side} x {side}", *(f"{ratio:.2f}x" for ratio in ratios)]
+
+
+def fourier_operations(bank: Bank, side: int) -> float:
+    """At the customary 5 n log2 n for each transform that runs, and 8 for each gain."""
+    total = 0.0
+    for group in bank._planner.groups((side, side)):
+        [plan] = group.kernel.leading
+        height, width = plan.down.sources.shape[1], plan.across.sources.shape[1]
+        rows = group.n_tiles * (height + LANES * np.count_nonzero(np.diff(plan.starts)))
+        columns = group.n_tiles * width + len(plan.down.sources) * len(plan.pairs) * side
+        total += 5 * (rows * width * np.log2(width) + columns * height * np.log2(height))
+        total += 8 * group.n_tiles * LANES * len(plan.routes)
+    return total
+
+
+def peak_shares(data: Path) -> Iterator[list[str]]:
+    """One core. A large matrix product, which comes close to the peak, stands for it."""
+    side, square = 256, np.ones((2048, 2048), np.float32)
+    pixels = np.array(crops(data, (side, side), 4), np.float32) / 255
+    bank = Bank([one.kernel for one in filters.standard_bank()])
+    edges = np.tile(np.linspace(-0.1, 0.1, 10), (len(bank.kernels), 1))
+    [taps] = BANKS[1]._planner.groups((side, side))[0].kernel.leading
+    jobs = {
+        "Matrix product": (2 * len(square) ** 3, lambda: square @ square),
+        "Direct kernel": (
+            2 * (GANG + 1) * len(taps.weights) * pixels.size,
+            lambda: BANKS[1].planes(pixels),
+        ),
+        "Fourier kernel, with counting": (
+            len(pixels) * fourier_operations(bank, side) + 2 * edges.size * pixels.size,
+            lambda: bank.histograms(pixels, edges),
+        ),
+    }
+    with serial_blas():
+        seconds = race({name: run for name, (_, run) in jobs.items()})
+    rates = {name: jobs[name][0] / seconds[name] for name in jobs}
+    for name, rate in rates.items():
+        yield [name, f"{rate / 1e9:.0f}", f"{100 * rate / rates['Matrix product']:.0f} %"]
+
+
+if __name__ == "__main__":
+    folder = parser(__doc__).parse_args().data
+    names = ["Images", "spechist", "OpenCV", "SciPy", "scikit-image", "Lead on the fastest"]
+    print_table(names, against_peers(folder))
+    print_table(["Images", "Two threads over one", "One at a time over a batch"], scaling(folder))
+    print_table(["One core", "G operations a second", "Share"], peak_shares(folder))
