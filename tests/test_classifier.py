@@ -11,7 +11,7 @@ from subjects import discs, fitted, tiles
 
 import spechist
 from spechist import ImageClassifier, InputError
-from spechist.classifier import description, evidence, novelty, ridge, training
+from spechist.classifier import description, evidence, learning, novelty, ridge, training
 
 TEST = tiles(1, 30)
 
@@ -181,10 +181,22 @@ def test_a_set_too_large_to_remember_is_projected_and_still_grows(monkeypatch, t
     model.add(*tiles(0, 45)).save(tmp_path / "model")
     model = spechist.load(tmp_path / "model")
     assert model.model_.memory is None
-    assert {len(one.ridge.coefficients) for one in model.model_.experts} == {40}
+    assert {one.voter.n_landmarks for one in model.model_.experts} == {40}
     model.add(*tiles(0, 20, ["galaxies"]))
     assert model.score(*tiles(1, 20, ["brick", "galaxies", "grass", "gravel"])) > 0.95
     assert model.explain(TEST[0][0]).winner == "brick"
+
+
+def test_very_many_classes_are_told_by_their_means(monkeypatch, tmp_path):
+    monkeypatch.setattr(training, "MAX_REMEMBERED", 40)
+    monkeypatch.setattr(learning, "MAX_LANDMARKS", 40)
+    monkeypatch.setattr(learning, "MANY_CLASSES", 2)
+    ImageClassifier().fit(*tiles(0, 30)).save(tmp_path / "model")
+    model = spechist.load(tmp_path / "model")
+    assert {type(one.voter).__name__ for one in model.model_.experts} == {"Centres"}
+    assert model.score(*TEST) > 0.95
+    assert np.median(model.novelty(tiles(1, 9, ["galaxies"])[0])) > 0.95
+    assert model.add(*tiles(0, 9, ["galaxies"])).score(*tiles(1, 9, ["galaxies"])) > 0.85
 
 
 def test_a_model_holds_pixels_only_on_request():

@@ -1,4 +1,4 @@
-"""One cue, learned: its space, its examples there, and its regression."""
+"""One cue, learned: its space, its examples there, and how it votes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
+from .centres import Centres
 from .description import Family
 from .metric import Metric
 from .ridge import Ridge
@@ -18,7 +19,7 @@ class Expert:
     family: Family
     weight: float
     metric: Metric
-    ridge: Ridge
+    voter: Ridge | Centres
     #: Under a `Projection`, every example in its space, as float16. Otherwise empty, because the
     #: model's memory gives them.
     embedded: np.ndarray
@@ -29,13 +30,12 @@ class Expert:
 
     def check(self, n_features: int, examples: np.ndarray, n_classes: int) -> None:
         """Refuse to stand in a model with other features, examples or classes than its own."""
-        columns, (n_landmarks, n_scores) = self.metric.columns, self.ridge.coefficients.shape
-        width = self.metric.n_dimensions if examples is self.embedded else n_features
+        columns, n_dimensions = self.metric.columns, self.metric.n_dimensions
+        width = n_dimensions if examples is self.embedded else n_features
         if not (columns.size and 0 <= columns.min() <= columns.max() < n_features):
             raise InputError(f"{self.name}: reads features that do not exist")
-        if not 0 < n_landmarks <= len(examples) or (examples.shape[1], n_scores) != (
-            width,
-            n_classes,
+        if examples.shape[1] != width or not self.voter.fits(
+            len(examples), n_dimensions, n_classes
         ):
             raise InputError(f"{self.name}: its coefficients do not fit the examples and classes")
 

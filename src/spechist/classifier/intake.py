@@ -13,7 +13,7 @@ from ..images import Batch, Collection, Domain, Survey, Workers, map_batches
 from .memory import Examples, arrange
 from .model import Recogniser
 
-#: Past this many classes, the coefficients alone would take gigabytes.
+#: Past this many classes, held-out scores and confusion tables would take gigabytes.
 MAX_CLASSES = 4000
 
 

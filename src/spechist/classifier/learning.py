@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..threads import spread
+from .centres import Centres, learn_centres
 from .cues import Cue, alignment, cues_for, prior_weights
 from .description import Describer
 from .evidence import weigh
@@ -17,7 +18,7 @@ from .expert import Expert
 from .memory import Memory, ranks_in_class
 from .metric import Metric, Projection, learn_whitening
 from .novelty import reference, strangeness
-from .ridge import Points, Ridge, learn_ridge
+from .ridge import MAX_LANDMARKS, Points, Ridge, learn_ridge
 from .views import view_kinds
 
 FOLDS = 5
@@ -26,6 +27,8 @@ ENOUGH_HELD_OUT, MOST_HELD_OUT = 750, 3000
 #: A lone image has no equal to go by. Its groups of features, about ten, are scaled so that its
 #: views move each by 1, and twice that much is taken for the reach of its kind.
 LONE_REACH = 20.0
+#: Past this many classes, a set too large for an exact regression is classified by its means.
+MANY_CLASSES = MAX_LANDMARKS // 8
 
 Space = tuple[Metric, np.ndarray]
 
@@ -117,9 +120,11 @@ def _held_out(
     scores, nearest = [np.empty((0, codes.max() + 1), np.float32)], [np.empty(0, np.float32)]
     for held in folds:
         train = np.setdiff1d(np.arange(len(codes)), held)
-        points = Points.of(candidate.space(train)[1])
-        ridge = _ridge(candidate.cue, points.part(train), codes[train], codes.max() + 1)
-        vote = ridge.vote(points.part(held), points.part(train[: len(ridge.coefficients)]))
+        embedded = candidate.space(train)[1]
+        voter = _voter(candidate.cue, embedded, codes, train)
+        vote = voter.vote(
+            Points.of(embedded[held]), Points.of(embedded[train[: voter.n_landmarks]])
+        )
         scores.append(vote.scores)
         nearest.append(vote.distances.min(1))
     return np.concatenate(scores), np.concatenate(nearest)
@@ -127,11 +132,17 @@ def _held_out(
 
 def _expert(candidate: Candidate, weight: float, codes: np.ndarray) -> Expert:
     cue = candidate.cue
-    metric, embedded = candidate.space(np.arange(len(codes)))
-    ridge = _ridge(cue, Points.of(embedded), codes, codes.max() + 1)
+    everything = np.arange(len(codes))
+    metric, embedded = candidate.space(everything)
+    voter = _voter(cue, embedded, codes, everything)
     kept = embedded if isinstance(metric, Projection) else embedded[:0]
-    return Expert(cue.name, cue.family, float(weight), metric, ridge, kept.astype(np.float16))
+    return Expert(cue.name, cue.family, float(weight), metric, voter, kept.astype(np.float16))
 
 
-def _ridge(cue: Cue, points: Points, codes: np.ndarray, n_classes: int) -> Ridge:
-    return learn_ridge(points, codes, n_classes, cue.sharpness, cue.ridge)
+def _voter(cue: Cue, embedded: np.ndarray, codes: np.ndarray, train: np.ndarray) -> Ridge | Centres:
+    n_classes = codes.max() + 1
+    if len(codes) > MAX_LANDMARKS and n_classes > MANY_CLASSES:
+        return learn_centres(embedded[train], codes[train], n_classes)
+    return learn_ridge(
+        Points.of(embedded[train]), codes[train], n_classes, cue.sharpness, cue.ridge
+    )

@@ -122,11 +122,9 @@ class Recogniser:
 
         def vote(expert: Expert) -> Vote:
             if expert not in self._landmarks:
-                self._landmarks[expert] = self.example_points(
-                    expert, len(expert.ridge.coefficients)
-                )
+                self._landmarks[expert] = self.example_points(expert, expert.voter.n_landmarks)
             points = Points.of(expert.metric.embed(features[expert.family]))
-            return expert.ridge.vote(points, self._landmarks[expert])
+            return expert.voter.vote(points, self._landmarks[expert])
 
         return spread(vote, self.experts, threads)
 

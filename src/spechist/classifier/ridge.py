@@ -27,8 +27,11 @@ class Points(NamedTuple):
         lengths = np.sqrt(np.einsum("ij,ij->i", embedded, embedded)) + np.float32(1e-12)
         return Points(embedded / lengths[:, None], lengths)
 
-    def part(self, rows: slice | np.ndarray) -> Points:
-        return Points(self.directions[rows], self.lengths[rows])
+    def against(self, others: Points) -> tuple[np.ndarray, np.ndarray]:
+        """The cosine and the squared distance between each of these and each of the others."""
+        cosines = self.directions @ others.directions.T
+        near, far = self.lengths[:, None], others.lengths
+        return cosines, np.maximum(near**2 + far**2 - 2 * near * far * cosines, 0)
 
 
 class Vote(NamedTuple):
@@ -47,10 +50,15 @@ class Ridge:
         if self.coefficients.ndim != 2 or not 0 < self.sharpness < 10:
             raise InputError(f"impossible ridge: {self.coefficients.shape}, {self.sharpness}")
 
+    @property
+    def n_landmarks(self) -> int:
+        return len(self.coefficients)
+
+    def fits(self, n_examples: int, n_dimensions: int, n_classes: int) -> bool:
+        return 0 < self.n_landmarks <= n_examples and self.coefficients.shape[1] == n_classes
+
     def vote(self, points: Points, landmarks: Points) -> Vote:
-        cosines = points.directions @ landmarks.directions.T
-        near, far = points.lengths[:, None], landmarks.lengths
-        distances = np.maximum(near**2 + far**2 - 2 * near * far * cosines, 0)
+        cosines, distances = points.against(landmarks)
         return Vote(_kernel(cosines, self.sharpness) @ self.coefficients, distances)
 
 
@@ -60,7 +68,7 @@ def learn_ridge(
     """Regress each class's indicator on the points."""
     from scipy import linalg
 
-    landmarks = points.directions[: max(MAX_LANDMARKS, 2 * n_classes)]
+    landmarks = points.directions[:MAX_LANDMARKS]
     system = _kernel(landmarks @ landmarks.T, sharpness).astype(float)
     heights = _target_heights(codes, n_classes)
     if len(landmarks) == len(codes):
