@@ -4,7 +4,21 @@ Public names are imported on first use, so that the command line starts quickly.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import filters as filters
+    from .classifier.estimator import ImageClassifier as ImageClassifier
+    from .errors import InputError as InputError
+    from .files.reading import read_image as read_image
+    from .histograms.transformer import SpectralHistogram as SpectralHistogram
+    from .models import load as load
+    from .published.components import PerceptualComponents as PerceptualComponents
+    from .published.estimator import PublishedClassifier as PublishedClassifier
+    from .published.selection import FilterSelector as FilterSelector
+    from .segmentation import segment as segment
+    from .subspace.estimator import OCA as OCA
+    from .synthesis import synthesize as synthesize
 
 __version__ = "0.1.0"
 
