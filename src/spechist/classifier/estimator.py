@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from ..estimators import ModelEstimator
-from ..explanation import Explanation, explain
 from ..images import Collection, Image, Images, Masks, Workers
 from ..segmentation import anomaly_map, label_pixels
+from .explanation import Explanation, explain
 from .model import Recogniser
 from .training import extend, train
 

@@ -26,9 +26,9 @@ def command(model_path: Path, image: Path, output: Path, jobs: int | None) -> No
     The examples appear as pictures if the model was trained with --keep-images, and by name
     otherwise.
     """
+    from ..classifier.explanation import explain
+    from ..classifier.explanation.figure import check_format
     from ..classifier.model import Recogniser
-    from ..explanation import explain
-    from ..explanation.figure import check_format
     from ..files.atomic import check_output
     from ..images import Collection
     from ..models import read_model

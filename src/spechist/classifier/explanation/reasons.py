@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..classifier.model import Recogniser
-from ..engine import resample
-from ..filters import Filter
-from ..images import Collection, Picture, Workers, map_batches, stack
-from ..threads import spread
+from ...engine import resample
+from ...filters import Filter
+from ...images import Collection, Picture, Workers, map_batches, stack
+from ...threads import spread
+from ..model import Recogniser
 from .channels import channels_of
 
 N_NEIGHBOURS, N_FILTERS = 4, 4
