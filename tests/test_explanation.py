@@ -28,7 +28,9 @@ def placed():
 
 
 @pytest.mark.parametrize("case", [mixed, placed])
-def test_masking_the_marked_regions_moves_the_score_most(case):
+@pytest.mark.parametrize("many_pixels", [0, np.inf])
+def test_masking_the_marked_regions_moves_the_score_most(case, many_pixels, monkeypatch):
+    monkeypatch.setattr("spechist.classifier.explanation.reasons.MANY_PIXELS", many_pixels)
     model, image = case()
     why = model.explain(image)
     ranks = why.regions.ravel().argsort().argsort().reshape(why.regions.shape)

@@ -11,6 +11,8 @@ import numpy as np
 from ..native import LANES, Kernel
 
 Shape = tuple[int, int]
+#: Rows that are held between the two passes.
+ROWS = 16
 _warp_plane = Kernel("resampling.warp_plane")
 
 
@@ -35,7 +37,7 @@ def resample(planes: np.ndarray, shape: Shape, *, floor: float = -np.inf) -> np.
         planes = np.pad(planes, [(0, 0), (0, 0), (0, LANES - width)])
     size = len(planes) * shape[0] * shape[1]
     out = np.empty(size + LANES, np.float32)[:size].reshape(-1, *shape)  # room for a last vector
-    half = np.empty((shape[0], planes.shape[2]), np.float32)
+    half = np.empty((ROWS, planes.shape[2]), np.float32)
     _kernel((height, width), shape, floor)(planes, half, out)
     return out.reshape(*stack, *shape)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..native import LANES
 from .entry import helper
-from .lanes import Memory, Variable, loop, maximum, minimum, splat, vectorised
+from .lanes import Memory, Value, Variable, loop, maximum, minimum, splat, vectorised
 
 AT_ONCE = 4  # independent sums, which hide the latency of each
 
@@ -16,16 +16,18 @@ AT_ONCE = 4  # independent sums, which hide the latency of each
 def resample_planes(table: Any, planes: np.ndarray, half: np.ndarray, out: np.ndarray) -> None:
     """``out[i] = down @ maximum(planes[i], floor) @ across.T``, by a `Resampling` table."""
     for index in range(len(planes)):
-        _down(table, planes[index], half)
-        _across(table, half, out[index])
+        for top in range(0, out.shape[1], len(half)):
+            count = min(len(half), out.shape[1] - top)
+            _down(table, planes[index], top, count, half)
+            _across(table, half, top, count, out[index])
 
 
 @vectorised
-def _down(table: Any, plane: Memory, half: Memory) -> None:
+def _down(table: Any, plane: Memory, top: Value, count: Value, half: Memory) -> None:
     """The last vectors of a row step back, so as not to pass its end."""
     width, n_taps = plane.shape[1], table.down.shape[1]
-    for y in loop(0, half.shape[0]):
-        taps, first = table.down + y * n_taps, plane + table.tops[y] * width
+    for y in loop(0, count):
+        taps, first = table.down + (top + y) * n_taps, plane + table.tops[top + y] * width
         for x in loop(0, width, AT_ONCE * LANES):
             places = [minimum(x + k * LANES, width - LANES) for k in range(AT_ONCE)]
             sums = [Variable(splat(0)) for _ in places]
@@ -37,20 +39,20 @@ def _down(table: Any, plane: Memory, half: Memory) -> None:
 
 
 @vectorised
-def _across(table: Any, half: Memory, out: Memory) -> None:
+def _across(table: Any, half: Memory, top: Value, count: Value, out: Memory) -> None:
     """A row's last vector spills into the next row, so it goes first, and rows go in order."""
-    (height, width), (n_blocks, n_taps, _) = half.shape, table.across.shape
+    width, (n_blocks, n_taps, _) = half.shape[1], table.across.shape
     for step in loop(0, n_blocks):
         block = n_blocks - 1 - step
         taps, first = table.across + block * n_taps * LANES, half + table.lefts[block]
-        for y in loop(0, height, AT_ONCE):
-            rows = [minimum(y + k, height - 1) for k in range(AT_ONCE)]
+        for y in loop(0, count, AT_ONCE):
+            rows = [minimum(y + k, count - 1) for k in range(AT_ONCE)]
             sums = [Variable(splat(0)) for _ in rows]
             for tap in loop(0, n_taps):
                 for row, total in zip(rows, sums, strict=True):
                     total.value += first[row * width + tap] * taps.load(tap * LANES)
             for row, total in zip(rows, sums, strict=True):
-                out.store(row * out.shape[1] + block * LANES, total.value)
+                out.store((top + row) * out.shape[1] + block * LANES, total.value)
 
 
 def warp_plane(plane: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:

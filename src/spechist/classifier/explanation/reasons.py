@@ -19,6 +19,8 @@ from .channels import channels_of
 N_NEIGHBOURS, N_FILTERS = 4, 4
 #: The map has this many cells a side, and a square of `HIDDEN` cells is masked at a time.
 CELLS, HIDDEN = 10, 2
+#: Past this many pixels, the squares do not overlap, and are masked one after another.
+MANY_PIXELS = 1 << 21
 SHOWN_SIDE = 1024
 
 
@@ -148,7 +150,8 @@ def _regions(
     """Mask each square of cells in turn; a cell's figure is the mean over the squares on it."""
     size = picture.pixels.shape[:2]
     rows, columns = (np.arange(CELLS + 1) * side // CELLS for side in size)
-    spans = [(max(i, 0), min(i + HIDDEN, CELLS)) for i in range(1 - HIDDEN, CELLS)]
+    step, together = (HIDDEN, 1) if size[0] * size[1] > MANY_PIXELS else (1, threads)
+    spans = [(max(i, 0), min(i + HIDDEN, CELLS)) for i in range(step - HIDDEN, CELLS, step)]
     squares = list(product(spans, spans))
 
     def without(square: tuple[tuple[int, int], tuple[int, int]]) -> np.ndarray:
@@ -157,13 +160,14 @@ def _regions(
         mask[rows[top] : rows[bottom], columns[left] : columns[right]] = False
         if not mask.any():
             return row
-        return model.rows(stack([picture._replace(mask=mask)], model.domain.bands), 1)[0]
+        batch = stack([picture._replace(mask=mask)], model.domain.bands)
+        return model.rows(batch, threads // together)[0]
 
     # A mask that hides nothing is the fair baseline, since masked images are sampled differently.
-    leads = _lead(model, np.array(spread(without, [((0, 0), (0, 0)), *squares], threads)), rivals)
+    leads = _lead(model, np.array(spread(without, [((0, 0), (0, 0)), *squares], together)), rivals)
     regions = np.zeros((CELLS, CELLS))
     for (down, across), lead in zip(squares, leads[1:], strict=True):
-        regions[slice(*down), slice(*across)] += (leads[0] - lead) / HIDDEN**2
+        regions[slice(*down), slice(*across)] += (leads[0] - lead) * (step / HIDDEN) ** 2
     return regions
 
 
