@@ -165,13 +165,14 @@ class Brightness:
     def rows(self, batch, threads):
         return batch.pixels.mean((2, 3))
 
-    def decide(self, rows, threads):
+    def decide(self, rows, threads=1):
         return Prediction(np.hstack([1 - rows, rows]), rows[:, 0])
 
 
 @pytest.mark.parametrize("block", [1, 3, 100])
 def test_prediction_reports_bad_images_and_finishes_the_rest(spoiled, monkeypatch, block):
     monkeypatch.setattr("spechist.prediction.PREDICTION_BLOCK", block)
+    monkeypatch.setattr("spechist.prediction.DECIDED", 1)
     reported, counts = [], []
     workers = Workers(2, counts.append, lambda index, error: reported.append((index, str(error))))
     probabilities, novelty = predict(Brightness(), spoiled, workers)

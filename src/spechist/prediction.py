@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -9,12 +10,14 @@ import numpy as np
 
 from .filters import Filter
 from .images import Batch, Collection, Domain, Workers, map_batches
-from .threads import serial_blas
+from .threads import serial_blas, spread
 
 #: Images past this novelty are unknown. About one known image in twenty is.
 NOVELTY_THRESHOLD = 0.95
 #: Images whose features are held at once while predicting.
 PREDICTION_BLOCK = 2048
+#: Rows that a thread decides at once: few enough that its work stays in the last cache.
+DECIDED = 128
 
 
 class Prediction(NamedTuple):
@@ -56,9 +59,17 @@ def predict(model: Model, images: Collection, workers: Workers) -> Prediction:
         block = images.subset(range(start, min(start + PREDICTION_BLOCK, len(images))))
         rows = map_batches(model.rows, block, model.domain, _counting_from(start, workers))
         if good := [start + index for index, row in enumerate(rows) if row is not None]:
-            features = np.array([row for row in rows if row is not None])
-            probabilities[good], novelty[good] = model.decide(features, workers.threads)
+            features = [row for row in rows if row is not None]
+            probabilities[good], novelty[good] = _decide(model, features, workers.threads)
     return Prediction(probabilities, novelty)
+
+
+def _decide(model: Model, rows: Sequence[np.ndarray], threads: int) -> Prediction:
+    """`Model.decide`, a few rows at a time."""
+    first, *rest = (rows[start : start + DECIDED] for start in range(0, len(rows), DECIDED))
+    parts = [model.decide(np.asarray(first), threads)]  # alone, as it fills the model's caches
+    parts += spread(lambda block: model.decide(np.asarray(block)), rest, threads)
+    return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _counting_from(start: int, workers: Workers) -> Workers:

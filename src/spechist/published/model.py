@@ -11,13 +11,9 @@ from ..filters import Filter
 from ..histograms.representation import Representation
 from ..images import Batch, Domain
 from ..prediction import Prediction
-from ..threads import spread
 from .deciders import Components, Machines, Perceptrons, Projected, probabilities
 from .options import METHODS, check_choice
 from .pixels import Pixels
-
-#: Rows in one thread's turn.
-DECIDED = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +43,7 @@ class PublishedModel:
         return self.features.rows(batch, threads)
 
     def decide(self, rows: np.ndarray, threads: int = 1) -> Prediction:
-        blocks = [rows[start : start + DECIDED] for start in range(0, len(rows), DECIDED)]
-        scores = np.concatenate(spread(self.decider.scores, blocks, threads))
-        return Prediction(probabilities(scores), np.full(len(rows), np.nan))
+        return Prediction(probabilities(self.decider.scores(rows)), np.full(len(rows), np.nan))
 
     def describe(self) -> list[str]:
         if isinstance(self.features, Pixels):
