@@ -170,9 +170,10 @@ def growth(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    tables = {own.__name__: own for own in (accuracy, calibration, ablations, additions, growth)}
+    tables = {own.__name__: own for own in (growth, accuracy, calibration, ablations, additions)}
     arguments = parser(__doc__)
     arguments.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; all by default")
     given = arguments.parse_args()
-    for name in given.tables or tables:
+    # Growth goes first, because a child's peak memory starts from its parent's.
+    for name in sorted(given.tables or tables, key=list(tables).index):
         tables[name](given.data)
