@@ -156,7 +156,7 @@ def test_figures_match_scikit_learn():
         ]
     )
     np.testing.assert_array_equal(result.confusion, metrics.confusion_matrix(truth, guess))
-    precision, recall, *_ = metrics.precision_recall_fscore_support(truth, guess)
+    precision, recall, *_ = metrics.precision_recall_fscore_support(truth, guess, average=None)
     ours = [(score.precision, score.recall) for score in sorted(result.class_scores())]
     np.testing.assert_allclose(ours, np.column_stack([precision, recall]))
     wilson = stats.binomtest(int((truth == guess).sum()), 200).proportion_ci(method="wilson")

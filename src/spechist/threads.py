@@ -18,7 +18,7 @@ from .errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _holds: list[bool] = []
-_limits: dict[bool, Any] = {}
+_originals: dict[str, tuple[Any, int]] = {}  # by file: each held library, and its threads before
 _holding = threading.Lock()
 
 
@@ -63,23 +63,32 @@ def serial_blas(*, scipy: bool = False) -> Iterator[None]:
     SciPy has a BLAS of its own, which is slow to import and so held only on request.
     """
     with _holding:
-        if scipy not in _limits:
-            _limits[scipy] = _libraries(scipy).limit(limits=1, user_api="blas")
+        for library in _libraries(scipy):
+            if library.filepath not in _originals:
+                _originals[library.filepath] = library, library.num_threads
+                _set_threads(library, 1)
         _holds.append(scipy)
     try:
         yield
     finally:
         with _holding:
             _holds.pop()
-            while _limits and not _holds:
-                _limits.popitem()[1].restore_original_limits()
+            while _originals and not _holds:
+                _set_threads(*_originals.popitem()[1])
+
+
+def _set_threads(library: Any, count: int) -> None:
+    """OpenBLAS would obey only this thread from now on, and another may end the last hold."""
+    library.set_num_threads(count)
+    import_module("threadpoolctl").OpenBLASController.clear_controlling_thread()
 
 
 @cache
-def _libraries(scipy: bool) -> Any:
+def _libraries(scipy: bool) -> list[Any]:
     """The controller finds only libraries that are loaded."""
     import_module("scipy.linalg" if scipy else "numpy")
-    return import_module("threadpoolctl").ThreadpoolController()
+    loaded = import_module("threadpoolctl").ThreadpoolController()
+    return loaded.select(user_api="blas").lib_controllers
 
 
 def _take(waiting: deque[int]) -> int | None:
@@ -94,5 +103,8 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, "spechist")  # threads start only as they are needed
 
 
-if hasattr(os, "register_at_fork"):  # threads do not survive a fork
+if hasattr(os, "register_at_fork"):  # threads do not survive a fork, and a lock of theirs would
     os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(
+        before=_holding.acquire, after_in_parent=_holding.release, after_in_child=_holding.release
+    )

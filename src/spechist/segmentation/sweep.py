@@ -137,6 +137,7 @@ class Sweep:
     stages: Stages
     known: Mapping[Block, Evidence] = field(default_factory=dict)  # need not be examined again
 
+    @serial_blas()
     def result(self, workers: Workers) -> Any:
         """Height x width: a lazy Dask array if the image is chunked, else a NumPy array."""
         if self.canvas.is_lazy:
