@@ -15,7 +15,6 @@ import hashlib
 import logging
 import os
 import struct
-import threading
 from collections.abc import Callable, Hashable
 from functools import cache
 from importlib import import_module
@@ -25,6 +24,8 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
+
+from .threads import fork_safe_lock
 
 ENTRY = "spechist_entry"
 _SOURCES = "engine", "kernels"
@@ -37,11 +38,7 @@ _FEATURES = os.environ.get(
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 
 _loaded: dict[Hashable, Callable[[bytes], None]] = {}
-_loading = threading.Lock()
-if hasattr(os, "register_at_fork"):  # a child must not inherit a half-compiled kernel
-    os.register_at_fork(
-        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
-    )
+_loading = fork_safe_lock()
 
 
 class Kernel:

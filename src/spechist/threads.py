@@ -19,7 +19,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _holds: list[bool] = []
 _originals: dict[str, tuple[Any, int]] = {}  # by file: each held library, and its threads before
-_holding = threading.Lock()
+
+
+def fork_safe_lock() -> threading.Lock:
+    """A lock that a fork waits for, so that no child inherits it held, or its work half done."""
+    lock = threading.Lock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+    return lock
+
+
+_holding = fork_safe_lock()
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -103,8 +115,5 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, "spechist")  # threads start only as they are needed
 
 
-if hasattr(os, "register_at_fork"):  # threads do not survive a fork, and a lock of theirs would
+if hasattr(os, "register_at_fork"):  # threads do not survive a fork
     os.register_at_fork(after_in_child=_pool.cache_clear)
-    os.register_at_fork(
-        before=_holding.acquire, after_in_parent=_holding.release, after_in_child=_holding.release
-    )
