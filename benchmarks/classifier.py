@@ -18,7 +18,8 @@ import numpy as np
 from common import Labelled, duration, load, parser, patches, print_table, random_split
 
 from spechist import ImageClassifier
-from spechist.classifier import cues, learning, metric
+from spechist.classifier import cues, learning
+from spechist.learning import whitening as metric
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 TRIALS = 2

@@ -14,7 +14,7 @@ from unittest.mock import patch
 from common import command, duration, image_paths, parser, print_table, race
 
 from spechist import read_image
-from spechist.threads import spread, thread_count
+from spechist.images.threads import spread, thread_count
 
 Runner = Callable[[], object]
 

@@ -12,11 +12,11 @@ import peers
 from common import crops, duration, parser, print_table, race
 
 from spechist import SpectralHistogram, filters
-from spechist.classifier.wavelets import BANKS
 from spechist.engine import Bank
+from spechist.engine.loader import LANES
 from spechist.engine.taps import GANG
-from spechist.native import LANES
-from spechist.threads import serial_blas
+from spechist.features.wavelets import BANKS
+from spechist.images.threads import serial_blas
 
 
 def compared(

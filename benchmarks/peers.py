@@ -10,7 +10,7 @@ from scipy import fft
 from skimage import filters as skimage_filters
 
 from spechist import filters
-from spechist.threads import spread, thread_count
+from spechist.images.threads import spread, thread_count
 
 Images = Sequence[np.ndarray]
 Mask = np.ndarray | None

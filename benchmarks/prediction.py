@@ -17,7 +17,7 @@ from common import duration, load, parser, patches, print_table, race, random_sp
 from transformers import AutoModel
 
 from spechist import ImageClassifier, filters
-from spechist.threads import thread_count
+from spechist.images.threads import thread_count
 
 KERNELS = [one.kernel for one in filters.standard_bank()]
 #: DINOv2's time an image does not depend on the images, so it gets only one batch of this size.

@@ -18,8 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from spechist import FilterSelector, PerceptualComponents, SpectralHistogram
+from spechist.learning.neighbours import References
 from spechist.published.banks import forty_filters, seven_filters
-from spechist.published.distances import References
 from spechist.published.estimator import PublishedClassifier
 from spechist.published.training import BINS, Recipe, train_decider
 

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 
 from spechist import photographs, read_image
+from spechist.classifier.local.fitting import learn_local
 from spechist.images import Collection, Workers, survey
-from spechist.segmentation import learn_local
 
 NAMES = ("brick", "grass", "gravel")
 ONE = Workers(1)

@@ -11,7 +11,11 @@ from subjects import discs, fitted, tiles
 
 import spechist
 from spechist import ImageClassifier, InputError
-from spechist.classifier import description, evidence, learning, novelty, ridge, training
+from spechist.classifier import learning, training
+from spechist.features import extractor as description
+from spechist.learning import calibration as evidence
+from spechist.learning import calibration as novelty
+from spechist.learning import ridge
 
 TEST = tiles(1, 30)
 

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from spechist import InputError, filters
-from spechist.histograms.representation import learn_representation
+from spechist.features.histogram import learn_representation
 from spechist.images import Collection, Tile, Workers, cluster, map_batches, survey
 
 distributed = pytest.importorskip("distributed")

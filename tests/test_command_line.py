@@ -19,7 +19,7 @@ from gratings import data_set, grating, save
 import spechist
 from spechist import photographs
 from spechist.cli import COMMANDS, main
-from spechist.methods import METHODS
+from spechist.models.methods import METHODS
 
 ANGLES = {"007": 0, "NA": 90, "=1+1": 45, "[red]<b>": 135}
 SPECHIST = [sys.executable, "-m", "spechist"]

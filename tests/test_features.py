@@ -7,12 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mosaics import photograph
 
-from spechist.classifier import colour, layout, texture
 from spechist.classifier.cues import UNORIENTED, alignment
-from spechist.classifier.description import Describer
-from spechist.classifier.wavelets import FILTERS, FLOOR
+from spechist.engine.kernels.channel_table import KNOTS, SOFTENING
+from spechist.features import colour, texture
+from spechist.features import shape as layout
+from spechist.features.extractor import Describer
+from spechist.features.wavelets import FILTERS, FLOOR
 from spechist.images import Batch
-from spechist.kernels.channel_table import KNOTS, SOFTENING
 
 GRAVEL = (photograph("gravel") / 255).astype(np.float32)
 

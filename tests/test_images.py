@@ -10,8 +10,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
 from spechist import InputError, SpectralHistogram, filters
+from spechist.base.prediction import Prediction, predict
 from spechist.images import Collection, Domain, Tile, Workers, batches, map_batches, survey
-from spechist.prediction import Prediction, predict
 
 RNG = np.random.default_rng(0)
 GREY = RNG.integers(0, 256, (6, 20, 24), np.uint8)
@@ -171,8 +171,8 @@ class Brightness:
 
 @pytest.mark.parametrize("block", [1, 3, 100])
 def test_prediction_reports_bad_images_and_finishes_the_rest(spoiled, monkeypatch, block):
-    monkeypatch.setattr("spechist.prediction.PREDICTION_BLOCK", block)
-    monkeypatch.setattr("spechist.prediction.DECIDED", 1)
+    monkeypatch.setattr("spechist.base.prediction.PREDICTION_BLOCK", block)
+    monkeypatch.setattr("spechist.base.prediction.DECIDED", 1)
     reported, counts = [], []
     workers = Workers(2, counts.append, lambda index, error: reported.append((index, str(error))))
     probabilities, novelty = predict(Brightness(), spoiled, workers)

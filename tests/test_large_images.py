@@ -11,10 +11,10 @@ import tifffile
 from mosaics import ONE, model, mosaic
 
 from spechist import InputError, segment
+from spechist.classifier.local.model import anomaly_map, label_pixels
 from spechist.files import tiled
 from spechist.files.reading import read_masked
-from spechist.images import Workers
-from spechist.segmentation import anomaly_map, canvas, label_pixels
+from spechist.images import Workers, raster
 
 da, distributed, zarr = map(pytest.importorskip, ("dask.array", "distributed", "zarr"))
 IMAGE, TRUTH, SCRIBBLES = mosaic(801, 1410)  # 2 x 3 blocks
@@ -46,7 +46,7 @@ def client():
 
 
 def test_blocks_give_what_one_piece_gives(expected, monkeypatch):
-    monkeypatch.setattr(canvas, "BLOCK", 2048)
+    monkeypatch.setattr(raster, "BLOCK", 2048)
     assert np.mean(label_pixels(model(), IMAGE, ONE) != expected[1]) < 1e-4
     np.testing.assert_allclose(anomaly_map(model(), IMAGE, ONE), expected[2], rtol=5e-3)
 
@@ -57,7 +57,7 @@ def test_scribbles_in_some_blocks_label_them_all(expected):
 
 def test_a_tiled_file_on_several_threads_gives_the_same(expected, tmp_path, any_size_is_tiled):
     tifffile.imwrite(tmp_path / "a.tif", IMAGE, tile=(96, 160), compression="zlib")
-    assert isinstance(canvas.Canvas.of(tmp_path / "a.tif").pixels, tiled.TiledFile)
+    assert isinstance(raster.Raster.of(tmp_path / "a.tif").pixels, tiled.TiledFile)
     np.testing.assert_equal(results(tmp_path / "a.tif", Workers(3)), expected)
 
 
@@ -87,7 +87,7 @@ def test_a_wholly_transparent_block_is_passed_over():
 
 def test_memory_does_not_grow_with_the_height():
     def peak(height):
-        image = canvas.Canvas.of(np.tile(IMAGE[:512, :64], (height // 512, 1)))
+        image = raster.Raster.of(np.tile(IMAGE[:512, :64], (height // 512, 1)))
         sweep = model().sweep(image, model().meter)
         tracemalloc.start()
         assert sum(map(len, sweep.strips(ONE))) == height

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from spechist import filters
+from spechist.engine.windows import best_classes, enlarge, pool
+from spechist.features.local import GABOR_SCALES, LOG_SCALES, learn_histograms
 from spechist.images import Batch
-from spechist.segmentation.borders import best_classes, enlarge
-from spechist.segmentation.windows import GABOR_SCALES, LOG_SCALES, learn_histograms, pool
 
 sides = st.integers(1, 40)
 

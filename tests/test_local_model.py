@@ -8,9 +8,10 @@ from mosaics import NAMES, ONE, learn, model, mosaic, photograph
 from sklearn.metrics import roc_auc_score
 
 from spechist import InputError
+from spechist.base.records import decode, encode
+from spechist.classifier.local.fitting import extend_local
+from spechist.classifier.local.model import LocalModel, anomaly_map, label_pixels
 from spechist.images import Collection, survey
-from spechist.models import decode, encode
-from spechist.segmentation import LocalModel, anomaly_map, extend_local, label_pixels
 
 IMAGE, TRUTH, _ = mosaic()
 NOISE = np.random.default_rng(0).random((2000, 28, 28))

@@ -12,13 +12,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from spechist import InputError, filters, models
+from spechist import InputError, filters
+from spechist.base.prediction import checked_labels
+from spechist.base.records import write_model
 from spechist.files import archive
 from spechist.files.atomic import check_output, replacing
 from spechist.filters import Filter
 from spechist.images import Domain
-from spechist.labels import checked_labels
-from spechist.models import read_model, write_model
+from spechist.models import registry as models
+from spechist.models.registry import read_model
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ TOY = Toy(
 
 @pytest.fixture
 def path(tmp_path, monkeypatch):
-    monkeypatch.setitem(models.KINDS, "Toy", ("models.Toy", ""))
+    monkeypatch.setitem(models.KINDS, "Toy", ("models.registry.Toy", ""))
     monkeypatch.setattr(models, "Toy", Toy, raising=False)
     write_model(TOY, tmp_path / "toy.npz")
     return tmp_path / "toy.npz"

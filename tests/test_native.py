@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import spechist
-from spechist.threads import spread, thread_count
+from spechist.images.threads import spread, thread_count
 
 IMAGES = np.random.default_rng(0).random((24, 40, 40))
 SCRIPT = """

@@ -16,7 +16,7 @@ import spechist
 from spechist import InputError, filters
 from spechist.engine import Bank
 from spechist.images import Batch, Collection, Domain, Workers
-from spechist.methods import train_model
+from spechist.models.methods import train_model
 from spechist.published.banks import eigenfilters
 from spechist.published.estimator import PublishedClassifier
 from spechist.published.options import METHODS
@@ -80,7 +80,9 @@ def test_saved_models_predict_without_scikit_learn(tmp_path):
         fitted(method).save(tmp_path / method)
     script = """if True:
         import pathlib, sys, numpy
-        from spechist import images, models, prediction
+        from spechist import images
+        from spechist.base import prediction
+        from spechist.models import registry as models
         for path in pathlib.Path(sys.argv[1]).iterdir():
             one = images.Collection.of([numpy.eye(20, 24)])
             prediction.predict(models.read_model(path), one, images.Workers())

@@ -9,8 +9,9 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from spechist import FilterSelector, InputError, PerceptualComponents
-from spechist.published import criteria, distances
-from spechist.published.distances import SMOOTHING, References
+from spechist.learning import neighbours as distances
+from spechist.learning.neighbours import SMOOTHING, References
+from spechist.published import criteria
 from spechist.published.pruning import pruning_order
 
 OBVIOUS = {

@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from spechist import FilterSelector, InputError, PerceptualComponents, SpectralHistogram, filters
+from spechist.learning.calibration import softmax
 from spechist.published import learners
-from spechist.published.deciders import probabilities
 from spechist.published.greedy import greedy_steps, prior_weights
 
 CRITERIA = "ratio", "perceptron"
@@ -103,7 +103,7 @@ def test_a_stored_perceptron_is_the_one_that_was_trained(n_classes, monkeypatch)
     scaled = learners.Scaling.learn(rows, codes).apply(unseen)
     first, *others = (network.predict_proba(scaled) for network in trained)
     assert one.hidden_weights.shape == (1, 7, 40)
-    np.testing.assert_allclose(probabilities(one.scores(unseen)), first, atol=1e-5)
+    np.testing.assert_allclose(softmax(one.scores(unseen)), first, atol=1e-5)
     outputs = 1 / (1 + np.exp(-each.scores(unseen)))
     np.testing.assert_allclose(outputs, np.array(others)[..., 1].T, atol=1e-5)
 

@@ -15,7 +15,8 @@ from spechist.evaluation.pool import gather
 from spechist.evaluation.trials import evaluate, plan
 from spechist.files.datasets import read_examples
 from spechist.images import Workers
-from spechist.report import likeness, write_report
+from spechist.report import likeness
+from spechist.report.page import write_report
 
 ONE = Workers(1)
 ANGLES = {"<b>bold": 0, '"><img src=x>': 60, "{{ 7 * 7 }} &amp; " + "long" * 30: 120}

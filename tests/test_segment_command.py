@@ -10,10 +10,11 @@ from click.testing import CliRunner
 from mosaics import ONE, model, mosaic
 from PIL import Image
 
-from spechist import InputError, models, read_image, segment
+from spechist import InputError, read_image, segment
+from spechist.classifier.local.model import anomaly_map
 from spechist.cli import main
 from spechist.files.writing import write_image, write_strips
-from spechist.segmentation import anomaly_map
+from spechist.models import registry as models
 
 IMAGE, TRUTH, SCRIBBLES = mosaic()
 CLASSES = np.array(["=1+1", r"$\frac$", "砂利"])

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
-from spechist.threads import serial_blas
+from spechist.images.threads import serial_blas
 
 
 @pytest.fixture

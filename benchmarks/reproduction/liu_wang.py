@@ -11,9 +11,9 @@ from sklearn.pipeline import make_pipeline
 
 from spechist import PerceptualComponents, SpectralHistogram
 from spechist.filters import GABOR_SCALES, ORIENTATIONS, gabor
+from spechist.learning.neighbours import References
 from spechist.published.banks import forty_filters, seven_filters
 from spechist.published.criteria import mean_ratio
-from spechist.published.distances import References
 from spechist.published.estimator import PublishedClassifier
 from spechist.published.greedy import greedy_steps
 from spechist.published.training import BINS

@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from . import filters as filters
     from .classifier.estimator import ImageClassifier as ImageClassifier
     from .errors import InputError as InputError
+    from .features.transformer import SpectralHistogram as SpectralHistogram
     from .files.reading import read_image as read_image
-    from .histograms.transformer import SpectralHistogram as SpectralHistogram
-    from .models import load as load
+    from .models.registry import load as load
     from .published.components import PerceptualComponents as PerceptualComponents
     from .published.estimator import PublishedClassifier as PublishedClassifier
     from .published.selection import FilterSelector as FilterSelector
-    from .segmentation import segment as segment
+    from .segmenter.seeded import segment as segment
     from .subspace.estimator import OCA as OCA
     from .synthesis import synthesize as synthesize
 
@@ -25,15 +25,15 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "errors",
     "read_image": "files.reading",
-    "SpectralHistogram": "histograms.transformer",
+    "SpectralHistogram": "features.transformer",
     "ImageClassifier": "classifier.estimator",
-    "load": "models",
+    "load": "models.registry",
     "PublishedClassifier": "published.estimator",
     "PerceptualComponents": "published.components",
     "FilterSelector": "published.selection",
     "OCA": "subspace.estimator",
     "synthesize": "synthesis",
-    "segment": "segmentation",
+    "segment": "segmenter.seeded",
 }
 
 __all__ = ["filters", *_HOMES]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .description import Describer, Family
+from ..features.extractor import Describer, Family
 
 ORIENTED = ("cosines", "contrasts", "energies", "magnitude covariances", "phase covariances")
 UNORIENTED = (

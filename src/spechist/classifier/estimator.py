@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from ..estimators import ModelEstimator
+from ..base.estimators import ModelEstimator
 from ..images import Collection, Image, Images, Masks, Workers
-from ..segmentation import anomaly_map, label_pixels
 from .explanation import Explanation, explain
+from .local.model import anomaly_map, label_pixels
 from .model import Recogniser
 from .training import extend, train
 

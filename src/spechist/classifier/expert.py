@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
-from .centres import Centres
-from .description import Family
-from .metric import Metric
-from .ridge import Ridge
+from ..features.extractor import Family
+from ..learning.ridge import Centres, Ridge
+from ..learning.whitening import Metric
 
 
 @dataclass(frozen=True, eq=False)

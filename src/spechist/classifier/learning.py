@@ -9,17 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..threads import spread
-from .centres import Centres, learn_centres
+from ..features.extractor import Describer
+from ..features.views import view_kinds
+from ..images.threads import spread
+from ..learning.calibration import reference, strangeness, weigh
+from ..learning.ridge import MAX_LANDMARKS, Centres, Points, Ridge, learn_centres, learn_ridge
+from ..learning.whitening import Metric, Projection, learn_whitening
 from .cues import Cue, alignment, cues_for, prior_weights
-from .description import Describer
-from .evidence import weigh
 from .expert import Expert
 from .memory import Memory, ranks_in_class
-from .metric import Metric, Projection, learn_whitening
-from .novelty import reference, strangeness
-from .ridge import MAX_LANDMARKS, Points, Ridge, learn_ridge
-from .views import view_kinds
 
 FOLDS = 5
 #: Folds are held out until this many images have been; one fold gives at most `MOST_HELD_OUT`.

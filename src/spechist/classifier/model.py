@@ -9,20 +9,19 @@ from functools import cached_property
 
 import numpy as np
 
+from ..base.prediction import Prediction
 from ..engine import resample
 from ..errors import InputError
+from ..features.extractor import Describer, Family
+from ..features.wavelets import FILTERS
 from ..filters import Filter
 from ..images import Batch, Domain
-from ..prediction import Prediction
-from ..segmentation import LocalModel
-from ..threads import spread
-from .description import Describer, Family
-from .evidence import softmax
+from ..images.threads import spread
+from ..learning.calibration import novelty, softmax, strangeness
+from ..learning.ridge import Points, Vote
 from .expert import Expert, families_of
+from .local.model import LocalModel
 from .memory import Examples, Memory
-from .novelty import novelty, strangeness
-from .ridge import Points, Vote
-from .wavelets import FILTERS
 
 #: An image whose side is this many times larger or smaller than any training image's may be
 #: another resolution of the same view.

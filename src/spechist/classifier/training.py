@@ -10,22 +10,23 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..base.prediction import checked_labels
 from ..engine import resample
 from ..errors import InputError
+from ..features.extractor import Describer, Family
+from ..features.views import WINDOW_SIDE, movements
 from ..images import Batch, Collection, Workers, luminance, survey
-from ..labels import checked_labels
-from ..segmentation import LocalModel, extend_local, learn_local
-from ..threads import serial_blas, spread
+from ..images.threads import serial_blas, spread
+from ..learning.ridge import MAX_LANDMARKS
+from ..learning.whitening import Metric, project
 from .cues import Cue, cues_for
-from .description import Describer, Family
 from .expert import families_of
 from .intake import Intake
 from .learning import Candidate, convene, framing, projected, remembered
+from .local.fitting import extend_local, learn_local
+from .local.model import LocalModel
 from .memory import Memory
-from .metric import Metric, project
 from .model import Recogniser
-from .ridge import MAX_LANDMARKS
-from .views import WINDOW_SIDE, movements
 
 #: Up to this many examples are remembered whole. More are kept only in each cue's main axes.
 MAX_REMEMBERED = MAX_LANDMARKS

@@ -38,11 +38,12 @@ def command(
     DATA is a folder per class, one class's folder, or a CSV file of path,label. MODEL is replaced
     only once the new one is whole.
     """
+    from ..base.records import write_model
     from ..classifier.model import Recogniser
     from ..classifier.training import extend
     from ..files.atomic import check_output
     from ..files.datasets import read_examples
-    from ..models import read_model, write_model
+    from ..models.registry import read_model
 
     model, output = read_model(model_path), output or model_path
     if not isinstance(model, Recogniser):

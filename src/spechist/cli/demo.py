@@ -46,10 +46,10 @@ def command(output: Path | None, jobs: int | None) -> None:
     It cuts six photographs into tiles, trains on 8 of each and tests on the other 56, and leaves
     the tiles, the model and a report in a folder.
     """
+    from ..base.records import write_model
     from ..evaluation.pool import gather
     from ..evaluation.trials import evaluate, plan
     from ..files.datasets import read_examples
-    from ..models import write_model
 
     folder = output or Path("spechist-demo")
     _claim(folder)

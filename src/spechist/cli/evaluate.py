@@ -98,7 +98,7 @@ def read_tests(source: Path | None) -> list[Example]:
 
 
 def save_report(evaluation: Evaluation, title: str, path: Path, jobs: int | None, top: int) -> None:
-    from ..report import write_report
+    from ..report.page import write_report
 
     total = len(evaluation.pool.images)
     with work.hired(jobs) as idle, work.watched(idle, "Drawing the report", total) as workers:

@@ -31,7 +31,7 @@ def command(model_path: Path, image: Path, output: Path, jobs: int | None) -> No
     from ..classifier.model import Recogniser
     from ..files.atomic import check_output
     from ..images import Collection
-    from ..models import read_model
+    from ..models.registry import read_model
 
     check_format(output)
     check_output(output, [model_path, image])

@@ -50,9 +50,9 @@ def command(
 
     PATH is an image, a folder of them at any depth, or a CSV file that lists them.
     """
+    from ..features.histogram import learn_representation
     from ..files.atomic import check_output
     from ..files.datasets import find_images
-    from ..histograms.representation import learn_representation
     from ..images import Collection
 
     if output.suffix.lower() not in (".npy", ".csv"):

@@ -22,7 +22,7 @@ Examples:
 def command(model_path: Path, layout: str) -> None:
     """Say what a model knows and relies on. JSON lists every class and filter."""
     from ..files.folders import some
-    from ..models import read_model
+    from ..models.registry import read_model
 
     model = read_model(model_path)
     bands, (height, width) = model.domain.bands, model.domain.shape

@@ -17,8 +17,8 @@ from ..errors import InputError
 from . import options, terminal, work
 
 if TYPE_CHECKING:
+    from ..base.prediction import Model
     from ..images import Workers
-    from ..prediction import Model
 
 
 class Verdict(NamedTuple):
@@ -62,8 +62,8 @@ def command(
     share of known images that look less strange. A file that cannot be read is reported, the rest
     are finished, and the exit status is 1.
     """
-    from ..models import read_model
-    from ..prediction import NOVELTY_THRESHOLD
+    from ..base.prediction import NOVELTY_THRESHOLD
+    from ..models.registry import read_model
 
     model, failures = read_model(model_path), []
     threshold = NOVELTY_THRESHOLD if threshold is None else threshold
@@ -105,8 +105,8 @@ def _verdicts(
 ) -> Iterator[Verdict]:
     import numpy as np
 
+    from ..base.prediction import predict
     from ..images import Collection
-    from ..prediction import predict
 
     probabilities, novelties = predict(model, Collection.of(paths), workers)
     order = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]

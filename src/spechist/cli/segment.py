@@ -14,9 +14,9 @@ from . import options, terminal, work
 
 if TYPE_CHECKING:
     from ..images import Workers
-    from ..segmentation.canvas import Canvas
-    from ..segmentation.outputs import Anomalies, Legend
-    from ..segmentation.sweep import Sweep
+    from ..images.raster import Raster
+    from ..images.sweep import Sweep
+    from ..report.maps import Anomalies, Legend
 
 
 @click.command(
@@ -67,19 +67,19 @@ def command(
         raise click.UsageError("--anomaly needs --model.")
 
     from ..images import Workers
-    from ..segmentation.canvas import Canvas
-    from ..segmentation.outputs import write_anomalies, write_labels
+    from ..images.raster import Raster
+    from ..report.maps import write_anomalies, write_labels
 
     overlay = overlay or output.parent / f"{output.stem}-overlay.png"
     _check_outputs(output, overlay, [image, teacher], anomaly)
-    canvas = Canvas.of(image)
-    with work.watched(Workers(jobs), "Segmenting", len(canvas.blocks)) as workers:
+    raster = Raster.of(image)
+    with work.watched(Workers(jobs), "Segmenting", len(raster.blocks)) as workers:
         if anomaly:
             local = _read_segmenter(teacher).local
-            found = write_anomalies(local.sweep(canvas, local.meter), output, overlay, workers)
+            found = write_anomalies(local.sweep(raster, local.meter), output, overlay, workers)
             records = [_anomaly_record(found)]
         else:
-            sweep, legend = _by_model(canvas, model) if model else _seeded(canvas, teacher, workers)
+            sweep, legend = _by_model(raster, model) if model else _seeded(raster, teacher, workers)
             records = _class_records(legend, write_labels(sweep, legend, output, overlay, workers))
     _print(records, layout)
     terminal.note(f"Wrote {output} and {overlay}")
@@ -88,7 +88,7 @@ def command(
 def _check_outputs(output: Path, overlay: Path, inputs: list[Path], anomaly: bool) -> None:
     from ..files.atomic import check_output
     from ..files.writing import check_format
-    from ..segmentation.outputs import check_exact
+    from ..report.maps import check_exact
 
     check_output(output, inputs)
     check_output(overlay, inputs)
@@ -99,7 +99,7 @@ def _check_outputs(output: Path, overlay: Path, inputs: list[Path], anomaly: boo
 
 
 def _read_segmenter(path: Path) -> Any:
-    from ..models import read_model
+    from ..models.registry import read_model
 
     model = read_model(path)
     if not hasattr(model, "local"):
@@ -107,27 +107,27 @@ def _read_segmenter(path: Path) -> Any:
     return model
 
 
-def _by_model(canvas: Canvas, path: Path) -> tuple[Sweep, Legend]:
+def _by_model(raster: Raster, path: Path) -> tuple[Sweep, Legend]:
     import numpy as np
 
-    from ..segmentation.outputs import Legend
+    from ..report.maps import Legend
 
     model = _read_segmenter(path)
     if len(model.classes) == 1:
         raise InputError(f"{path}: knows one class, so every pixel would get it; try --anomaly")
     legend = Legend(np.arange(1, len(model.classes) + 1), list(map(str, model.classes.tolist())))
     rule = model.local.labeller(legend.numbers, blanks=True)
-    return model.local.sweep(canvas, rule), legend
+    return model.local.sweep(raster, rule), legend
 
 
-def _seeded(canvas: Canvas, path: Path, workers: Workers) -> tuple[Sweep, Legend]:
-    from ..segmentation.outputs import Legend
-    from ..segmentation.scribbles import read_scribbles
-    from ..segmentation.seeded import seeded_sweep
+def _seeded(raster: Raster, path: Path, workers: Workers) -> tuple[Sweep, Legend]:
+    from ..images.scribbles import read_scribbles
+    from ..report.maps import Legend
+    from ..segmenter.seeded import seeded_sweep
 
-    scribbles = read_scribbles(path, canvas)
+    scribbles = read_scribbles(path, raster)
     legend = Legend(scribbles.values, scribbles.names, scribbles.colours)
-    return seeded_sweep(canvas, scribbles._replace(values=legend.numbers), workers), legend
+    return seeded_sweep(raster, scribbles._replace(values=legend.numbers), workers), legend
 
 
 def _class_records(legend: Legend, counts: Any) -> list[dict[str, Any]]:

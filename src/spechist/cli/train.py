@@ -34,10 +34,10 @@ def command(
     DATA is a folder with a subfolder for each class, or a CSV file with the columns path and
     label. A folder of images alone is one class, whose model tells how novel an image is.
     """
+    from ..base.records import write_model
     from ..files.atomic import check_output
     from ..files.datasets import read_examples
-    from ..methods import train_model
-    from ..models import write_model
+    from ..models.methods import train_model
 
     images, labels = training.labelled(read_examples(data))
     check_output(output, [data, *images.sources])

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..methods import METHODS, OPTIONS
+from ..models.methods import METHODS, OPTIONS
 from . import options
 
 if TYPE_CHECKING:
+    from ..base.prediction import Model
     from ..files.datasets import Example
     from ..images import Collection
-    from ..prediction import Model
 
 data = click.argument("data", type=options.PATH)
 

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..native import aligned
-from ..threads import spread
+from ..images.threads import spread
 from .cells import grid_cells, histograms_from, masked_cells
 from .groups import Group, Planner, Sink
+from .loader import aligned
 from .tiling import Shape, fold_of, sample_positions
 
 _NO_PLANES, _NO_EDGES = np.empty((0, 0, 0, 0), np.float32), np.empty((0, 0), np.float32)

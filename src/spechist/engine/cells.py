@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..native import LANES
+from .loader import LANES
 from .tiling import Shape, fold_of, sample_positions
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..native import LANES, Kernel, aligned
 from .cells import Cells
+from .loader import LANES, Kernel, aligned
 from .spectra import Spectra, make_plan, make_spectra
 from .taps import GANG, Gang, make_gangs, make_taps
 from .tiling import Shape, cheapest_cover, fold_of, sample_positions, tiling, windows

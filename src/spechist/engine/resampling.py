@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..native import LANES, Kernel
+from .loader import LANES, Kernel
 
 Shape = tuple[int, int]
 #: Rows that are held between the two passes.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..native import LANES
+from .loader import LANES
 
 #: Transforms start with groups of this many points, and tiles yield whole blocks of this width.
 BLOCK = max(LANES, 8)

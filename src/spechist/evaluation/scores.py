@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..prediction import Model
+from ..base.prediction import Model
 from .splits import Split
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..base.prediction import Model, predict
 from ..errors import InputError
 from ..files.folders import some
 from ..images import Workers
-from ..methods import train_model
-from ..prediction import Model, predict
+from ..models.methods import train_model
 from .pool import Pool
 from .scores import Answers, Evaluation
 from .splits import Split, at_most, random_split

@@ -14,10 +14,10 @@ import numpy as np
 
 from ..errors import InputError
 from ..files.reading import read_masked
-from ..threads import spread, thread_count
 from .collection import Collection, Picture
 from .domain import Domain
 from .pixels import Batch, convert, gather
+from .threads import spread, thread_count
 
 Rows: TypeAlias = "Sequence[Any] | np.ndarray"
 #: Takes pictures of one shape and type, and a number of threads; gives one result a picture.

@@ -43,6 +43,8 @@ RAW_DARKNESS = 200.0
 class Domain:
     """The training images' number of bands, largest absolute value and median size."""
 
+    TAG = "domain"
+
     bands: int
     peak: float
     shape: tuple[int, int]

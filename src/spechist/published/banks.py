@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..base.arguments import check_number
 from ..errors import InputError
 from ..filters import (
     MAX_KERNEL_SIDE,
@@ -16,7 +17,6 @@ from ..filters import (
     standard_bank,
 )
 from ..images import Collection, Images, Survey, Workers, survey
-from .options import check_number
 from .pixels import Pixels
 
 #: Eigenfaces come from as many images as have this many pixels in all.

@@ -10,10 +10,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from ..threads import thread_count
-from .deciders import Components, closeness, probabilities
-from .distances import DISTANCES, Distance
-from .options import check_choice, check_number
+from ..base.arguments import check_choice, check_number
+from ..images.threads import thread_count
+from ..learning.calibration import softmax
+from ..learning.neighbours import DISTANCES, Distance
+from .deciders import Components, closeness
 from .pruning import prune
 
 
@@ -98,7 +99,7 @@ class PerceptualComponents(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Shares that fall with a power of each class's distance: a ranking, not calibrated."""
-        return probabilities(closeness(self.class_distances(X)))
+        return softmax(closeness(self.class_distances(X)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -12,8 +12,8 @@ from typing import TypeAlias
 import numpy as np
 
 from ..errors import InputError
-from ..threads import spread
-from .distances import LEAST_ROWS, Distance, References
+from ..images.threads import spread
+from ..learning.neighbours import LEAST_ROWS, Distance, References
 from .learners import training_error
 from .pruning import relative_inhomogeneity
 

@@ -8,8 +8,9 @@ from math import isqrt
 
 import numpy as np
 
+from ..base.records import check_arrays
 from ..errors import InputError
-from .distances import Distance, References
+from ..learning.neighbours import Distance, References
 
 #: A class twice as far away as another is 2 to this power times less probable.
 FALL_OFF = 8
@@ -85,35 +86,6 @@ class Projected:
 
 
 @dataclass(frozen=True, eq=False)
-class Perceptrons:
-    """Three-layer perceptrons with tanh units: one with an output a class, or one a class."""
-
-    hidden_weights: np.ndarray  # networks x features x units
-    hidden_biases: np.ndarray  # networks x units
-    output_weights: np.ndarray  # networks x units x outputs
-    output_biases: np.ndarray  # networks x outputs
-
-    def __post_init__(self) -> None:
-        check_arrays(
-            self, hidden_weights="nfu", hidden_biases="nu", output_weights="nuo", output_biases="no"
-        )
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.hidden_weights.shape[1], self.output_biases.size
-
-    def scores(self, rows: np.ndarray) -> np.ndarray:
-        networks = zip(self.hidden_weights, self.hidden_biases, self.output_weights, strict=True)
-        outputs = [np.tanh(rows @ hidden + biases) @ output for hidden, biases, output in networks]
-        return np.hstack(outputs) + self.output_biases.ravel()
-
-    def describe(self) -> str:
-        networks, units = self.hidden_biases.shape
-        subject = "One perceptron" if networks == 1 else "A perceptron for each class"
-        return f"{subject}, with {units} hidden units, decides."
-
-
-@dataclass(frozen=True, eq=False)
 class Machines:
     """Linear support vector machines: one for each class, or for each pair i < j in order."""
 
@@ -153,23 +125,5 @@ class Machines:
 
 
 def closeness(distances: np.ndarray) -> np.ndarray:
-    """Distances as scores, whose `probabilities` do not depend on the unit of distance."""
+    """Distances as scores, whose probabilities do not depend on the unit of distance."""
     return -FALL_OFF * np.log(distances.astype(float) + 1e-30)
-
-
-def probabilities(scores: np.ndarray) -> np.ndarray:
-    """The softmax of each row."""
-    shares = np.exp(scores - scores.max(1, keepdims=True), dtype=float)
-    return shares / shares.sum(1, keepdims=True)
-
-
-def check_arrays(owner: object, **axes: str) -> None:
-    """Refuse fields that are empty or not finite, or whose axes of one letter differ in length."""
-    lengths: dict[str, int] = {}
-    for name, letters in axes.items():
-        array = getattr(owner, name)
-        known = tuple(map(lengths.setdefault, letters, array.shape))
-        if array.ndim != len(letters) or array.shape != known or not array.size:
-            raise InputError(f"{name} of shape {array.shape} does not fit the rest of the model")
-        if array.dtype.kind not in "fi" or not np.isfinite(array).all():
-            raise InputError(f"{name} must hold finite numbers")

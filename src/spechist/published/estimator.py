@@ -7,12 +7,13 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from ..estimators import ModelEstimator
+from ..base.arguments import check_choice, given_options
+from ..base.estimators import ModelEstimator
 from ..filters import Filter
 from ..images import Collection, Images, Masks, Workers
 from .learners import seed_from
 from .model import PublishedModel
-from .options import METHODS, OPTIONS, check_choice, given_options
+from .options import METHODS, OPTIONS
 from .training import Recipe, train_published
 
 
@@ -106,7 +107,9 @@ class PublishedClassifier(ModelEstimator):
     def fit(self, X: Images, y: ArrayLike, masks: Masks = None) -> Self:
         """Train. Each mask is True where its image's pixels count."""
         check_choice("method", self.method, METHODS)
-        options = given_options(self.method, {name: getattr(self, name) for name in OPTIONS})
+        options = given_options(
+            self.method, {name: getattr(self, name) for name in OPTIONS}, OPTIONS
+        )
         recipe = Recipe(self.method, seed_from(self.random_state), **options)
         images = Collection.of(X, masks)
         return self._adopt(train_published(recipe, images, y, Workers(self.n_jobs)))

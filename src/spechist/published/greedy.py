@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..base.arguments import check_choice
 from ..errors import InputError
 from ..filters import Filter
+from ..learning.neighbours import Distance
 from .criteria import Criterion, mean_ratio, perceptron_error
-from .distances import Distance
 from .learners import steady
-from .options import check_choice
 
 #: For the ratio, the least relative gain worth a filter; for the perceptron, figure 1.6's epsilon.
 TOLERANCES = {"ratio": 0.002, "perceptron": 0.01}

@@ -13,8 +13,10 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.utils import check_random_state
 
-from ..threads import serial_blas, spread
-from .deciders import Machines, Perceptrons, probabilities
+from ..images.threads import serial_blas, spread
+from ..learning.calibration import softmax
+from ..learning.perceptron import Perceptrons
+from .deciders import Machines
 
 HIDDEN_UNITS = 40
 WEIGHT_DECAY = 0.3
@@ -104,7 +106,7 @@ def train_perceptron_per_class(
 
 def training_error(rows: np.ndarray, codes: np.ndarray, seed: int) -> float:
     """The mean cross-entropy of a briefly trained perceptron on its own training rows."""
-    shares = probabilities(train_perceptron(rows, codes, seed, TRIAL_STEPS).scores(rows))
+    shares = softmax(train_perceptron(rows, codes, seed, TRIAL_STEPS).scores(rows))
     return float(-np.log(shares[np.arange(len(codes)), codes] + 1e-300).mean())
 
 

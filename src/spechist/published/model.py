@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..base.arguments import check_choice
+from ..base.prediction import Prediction
 from ..errors import InputError
+from ..features.histogram import Representation
 from ..filters import Filter
-from ..histograms.representation import Representation
 from ..images import Batch, Domain
-from ..prediction import Prediction
-from .deciders import Components, Machines, Perceptrons, Projected, probabilities
-from .options import METHODS, check_choice
+from ..learning.calibration import softmax
+from ..learning.perceptron import Perceptrons
+from .deciders import Components, Machines, Projected
+from .options import METHODS
 from .pixels import Pixels
 
 
@@ -43,7 +46,7 @@ class PublishedModel:
         return self.features.rows(batch, threads)
 
     def decide(self, rows: np.ndarray, threads: int = 1) -> Prediction:
-        return Prediction(probabilities(self.decider.scores(rows)), np.full(len(rows), np.nan))
+        return Prediction(softmax(self.decider.scores(rows)), np.full(len(rows), np.nan))
 
     def describe(self) -> list[str]:
         if isinstance(self.features, Pixels):

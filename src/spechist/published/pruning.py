@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from .distances import Distance, References
+from ..learning.neighbours import Distance, References
 
 
 def relative_inhomogeneity(within: np.ndarray, between: np.ndarray) -> np.ndarray:

@@ -11,14 +11,14 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..base.arguments import check_choice, check_number
 from ..errors import InputError
 from ..filters import Filter
-from ..threads import thread_count
+from ..images.threads import thread_count
+from ..learning.neighbours import DISTANCES, Distance
 from .components import labelled_histograms
-from .distances import DISTANCES, Distance
 from .greedy import by_filter, prior_weights, select_filters
 from .learners import seed_from
-from .options import check_choice, check_number
 
 
 class FilterSelector(SelectorMixin, BaseEstimator):

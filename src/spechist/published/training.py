@@ -12,14 +12,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..base.prediction import checked_labels
 from ..errors import InputError
+from ..features.histogram import Representation, Stride, learn_representation
 from ..filters import Filter
-from ..histograms.representation import Representation, Stride, learn_representation
 from ..images import Collection, Survey, Workers, survey
-from ..labels import checked_labels
+from ..learning.neighbours import Distance
+from ..learning.perceptron import Perceptrons
 from .banks import BANKS, eigenfilters
-from .deciders import Components, Machines, Perceptrons, Projected
-from .distances import Distance
+from .deciders import Components, Machines, Projected
 from .model import PublishedModel
 from .options import THESIS_METHODS
 from .pixels import Pixels

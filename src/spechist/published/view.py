@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from sklearn.decomposition import PCA
 
 from ..errors import InputError
+from ..features.histogram import learn_representation
 from ..filters import Filter
-from ..histograms.representation import learn_representation
 from ..images import Collection, Images, Workers
 from .pixels import Pixels
 

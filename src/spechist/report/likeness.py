@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.prediction import Model
 from ..evaluation.scores import Evaluation
 from ..evaluation.splits import at_most, members
 from ..images import Batch, Collection, Workers, map_batches
-from ..prediction import Model
 
 #: Longer rows are folded to this length, which moves a distance by about 3 %.
 SKETCH = 512

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..errors import InputError
-from ..threads import serial_blas, thread_count
+from ..images.threads import serial_blas, thread_count
 from .examples import Labelled, prepare
 from .grassmann import orthonormal
 from .hierarchy import learn

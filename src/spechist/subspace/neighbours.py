@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..native import LANES, Kernel
-from ..threads import spread
+from ..engine.loader import LANES, Kernel
+from ..images.threads import spread
 
 #: The kernel numbers points in float32.
 MAX_POINTS = 2**24

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..native import Kernel
+from ..engine.loader import Kernel
 from .ensemble import Canvas, Ensemble
 
 DISTANCES = ("chi2", "kl", "l1")  # in the order of `kernels.gibbs`

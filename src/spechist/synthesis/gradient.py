@@ -13,7 +13,7 @@ from scipy import fft, optimize
 
 from ..engine import Bank
 from ..engine.spectra import frequency_response
-from ..threads import spread
+from ..images.threads import spread
 from .ensemble import HELD_RESPONSES, Canvas, Example, even_ranks, margins
 
 #: Filters of like size are applied together, at most this many at a time.

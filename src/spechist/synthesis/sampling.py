@@ -13,7 +13,7 @@ from .. import images
 from ..errors import InputError
 from ..filters import Filter, intensity, standard_bank
 from ..images.pixels import white
-from ..threads import thread_count
+from ..images.threads import thread_count
 from . import gibbs
 from .ensemble import Canvas, Ensemble, Example
 

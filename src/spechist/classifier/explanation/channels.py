@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...engine.kernels.channel_table import FIRST_WAVELET, N_ORIENTATIONS, N_SCALES, SPOTS
+from ...features.extractor import Family
+from ...features.wavelets import ANGLES, FILTERS, WAVELENGTHS
 from ...filters import Filter
-from ...kernels.channel_table import FIRST_WAVELET, N_ORIENTATIONS, N_SCALES, SPOTS
-from ..description import Family
 from ..model import Recogniser
-from ..wavelets import ANGLES, FILTERS, WAVELENGTHS
 
 Columns = dict[str, np.ndarray]
 

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
+from ...base.prediction import NOVELTY_THRESHOLD
 from ...errors import InputError
 from ...files.atomic import replacing
-from ...prediction import NOVELTY_THRESHOLD
 from .reasons import N_FILTERS, N_NEIGHBOURS, Explanation, FilterEvidence, Neighbour
 
 FORMATS = (".png", ".svg", ".pdf")

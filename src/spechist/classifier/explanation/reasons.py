@@ -12,7 +12,7 @@ import numpy as np
 from ...engine import resample
 from ...filters import Filter
 from ...images import Collection, Picture, Workers, map_batches, stack
-from ...threads import spread
+from ...images.threads import spread
 from ..model import Recogniser
 from .channels import channels_of
 

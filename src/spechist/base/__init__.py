@@ -1,0 +1,1 @@
+"""What every method builds on: estimators, prediction, saved records, argument checks."""

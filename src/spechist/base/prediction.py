@@ -1,0 +1,94 @@
+"""What every kind of fitted model offers to the command line, evaluation and the model file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..filters import Filter
+from ..images import Batch, Collection, Domain, Workers, map_batches
+from ..images.threads import serial_blas, spread
+
+#: Images past this novelty are unknown. About one known image in twenty is.
+NOVELTY_THRESHOLD = 0.95
+#: Images whose features are held at once while predicting.
+PREDICTION_BLOCK = 2048
+#: Rows that a thread decides at once: few enough that its work stays in the last cache.
+DECIDED = 128
+
+
+class Prediction(NamedTuple):
+    probabilities: np.ndarray  # images x classes
+    novelty: np.ndarray  # one for each image; NaN from a method that has none
+
+
+class Model(Protocol):
+    """A frozen dataclass of plain arrays. Using it needs NumPy and the engine alone."""
+
+    @property
+    def classes(self) -> np.ndarray: ...
+
+    @property
+    def domain(self) -> Domain: ...
+
+    @property
+    def filters(self) -> tuple[Filter, ...]:
+        """The filters in use."""
+
+    def rows(self, batch: Batch, threads: int) -> np.ndarray:
+        """The features that `decide` takes, one row an image."""
+
+    def decide(self, rows: np.ndarray, threads: int = 1) -> Prediction: ...
+
+    def describe(self) -> list[str]:
+        """A few sentences on what the model is and relies on."""
+
+
+@serial_blas()
+def predict(model: Model, images: Collection, workers: Workers) -> Prediction:
+    """Classify any number of images in bounded memory.
+
+    The rows of images that `workers.on_error` has heard of are NaN.
+    """
+    probabilities = np.full((len(images), len(model.classes)), np.nan)
+    novelty = np.full(len(images), np.nan)
+    for start in range(0, len(images), PREDICTION_BLOCK):
+        block = images.subset(range(start, min(start + PREDICTION_BLOCK, len(images))))
+        rows = map_batches(model.rows, block, model.domain, _counting_from(start, workers))
+        if good := [start + index for index, row in enumerate(rows) if row is not None]:
+            features = [row for row in rows if row is not None]
+            probabilities[good], novelty[good] = _decide(model, features, workers.threads)
+    return Prediction(probabilities, novelty)
+
+
+def _decide(model: Model, rows: Sequence[np.ndarray], threads: int) -> Prediction:
+    """`Model.decide`, a few rows at a time."""
+    first, *rest = (rows[start : start + DECIDED] for start in range(0, len(rows), DECIDED))
+    parts = [model.decide(np.asarray(first), threads)]  # alone, as it fills the model's caches
+    parts += spread(lambda block: model.decide(np.asarray(block)), rest, threads)
+    return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _counting_from(start: int, workers: Workers) -> Workers:
+    """Workers for a block, which report bad images by their place in the whole."""
+    if (report := workers.on_error) is None:
+        return workers
+    return replace(workers, on_error=lambda index, error: report(start + index, error))
+
+
+def checked_labels(labels: ArrayLike, n_images: int) -> np.ndarray:
+    """One label an image, all text or all numbers."""
+    given = np.asarray(labels, object)
+    if given.shape != (n_images,):
+        raise InputError(f"labels of shape {given.shape} for {n_images} images")
+    if any(label is None or label != label for label in given):
+        raise InputError("a label is missing (None or NaN)")
+    plain = np.array(given.tolist())
+    if plain.dtype.hasobject or plain.tolist() != given.tolist():
+        raise InputError("labels must be all text or all numbers")
+    return plain

@@ -1,0 +1,1 @@
+"""What a classifier knows of small neighbourhoods, for maps of classes and anomalies."""

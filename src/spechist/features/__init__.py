@@ -1,0 +1,1 @@
+"""Images to numbers: spectral histograms, whole-image cues, dense cells and altered views."""

@@ -1,1 +1,0 @@
-"""The published representation: the histograms of filter responses, side by side."""

@@ -1,0 +1,91 @@
+"""Scores to probabilities and novelty, calibrated on held-out examples."""
+
+from __future__ import annotations
+
+import numpy as np
+
+#: Before any evidence the weights add up to this, each is uncertain by this factor's logarithm,
+#: and small classes get no help, give or take this much.
+TYPICAL_TOTAL, WEIGHT_DOUBT, LIFT_DOUBT = 15.0, 1.0, 1.0
+#: A cue with less than this share of the weight is not worth computing.
+LEAST_SHARE = 0.04
+#: How much a doubtful vote adds to strangeness, beside the logarithm of the squared distance.
+DOUBT = 6.0
+#: A few known images may happen to agree. Their spread is at least this, over their number.
+LEAST_SPREAD = 2.0
+#: A model keeps at most this many quantiles of known images' strangeness.
+QUANTILES = 512
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(1, keepdims=True), dtype=float)
+    return odds / odds.sum(1, keepdims=True)
+
+
+def weigh(
+    scores: np.ndarray, codes: np.ndarray, counts: np.ndarray, prior: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cue's weight and each class's bias, from held-out scores: cues x images x classes.
+
+    ``counts`` is the size of each class. Classes count alike, so a small one is not outvoted.
+    """
+    rarity = np.log(counts).mean() - np.log(counts)
+    kept = np.ones(len(prior), bool)
+    while True:
+        weights = np.zeros(len(prior))
+        weights[kept], lift = _most_probable(scores[kept], codes, rarity, prior[kept])
+        slight = kept & (weights < LEAST_SHARE * weights.sum())
+        if not slight.any():
+            return weights, lift * rarity
+        kept &= ~slight
+
+
+def _most_probable(
+    scores: np.ndarray, codes: np.ndarray, rarity: np.ndarray, prior: np.ndarray
+) -> tuple[np.ndarray, float]:
+    from scipy.optimize import minimize
+
+    start = np.append(np.log(TYPICAL_TOTAL * prior / prior.sum()), 0)
+    doubt = np.append(np.full(len(prior), WEIGHT_DOUBT), LIFT_DOUBT)
+    if not len(codes):
+        return np.exp(start[:-1]), 0.0
+    importance = 1 / np.bincount(codes)[codes]
+    importance /= importance.mean()
+    own = np.arange(len(codes)), codes
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, lift = np.exp(parameters[:-1]), parameters[-1]
+        residuals = softmax(np.tensordot(weights, scores, 1) + lift * rarity)
+        surprise = -importance @ np.log(residuals[own] + 1e-300)
+        residuals[own] -= 1
+        residuals *= importance[:, None]
+        slope = np.append(weights * np.tensordot(scores, residuals), residuals.sum(0) @ rarity)
+        strain = (parameters - start) / doubt
+        return surprise + strain @ strain / 2, slope + strain / doubt
+
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(-12, 6)] * len(start)).x
+    return np.exp(best[:-1]), float(best[-1])
+
+
+def strangeness(nearest: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """From each cue's squared distance to the nearest example, and its scores for the classes."""
+    shares = weights / weights.sum()
+    return shares @ np.log(nearest + 1e-3) - DOUBT * np.tensordot(shares, scores, 1).max(1)
+
+
+def reference(known: np.ndarray) -> np.ndarray:
+    """What `novelty` needs of the strangeness of known images that the model had not seen."""
+    count = min(len(known), QUANTILES)
+    return np.sort(known)[(2 * np.arange(count) + 1) * len(known) // (2 * count)]
+
+
+def novelty(strange: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The i-th of n known images stands at i / (n + 1), and exponential tails go on from there.
+
+    So with fewer than 19 known images, only an image clearly past them all reaches 0.95.
+    """
+    step, spread = 1 / (len(known) + 1), max(float(known.std()), LEAST_SPREAD / len(known))
+    inside = np.interp(strange, known, np.arange(1, len(known) + 1) * step)
+    above = -np.expm1(-np.maximum(strange - known[-1], 0) / spread)
+    below = -np.expm1(-np.maximum(known[0] - strange, 0) / spread)
+    return np.clip(inside + step * (above - below), 0, 1)
