@@ -1,46 +1,130 @@
-"""Small models of every kind. Run this once when the format's version rises, and keep the old."""
+"""Small models of every kind. Run this once when a format version is released, and keep the old.
+
+Between them the default models use every cue, stride and number of octaves.
+"""
 
 import json
+import sys
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from mosaics import photograph
 
 import spechist
+from spechist import photographs
 from spechist.files.archive import VERSION
+from spechist.images import Batch
 from spechist.published.options import METHODS
 
 SAVED = Path(__file__).with_name("saved")
 NAMES = ["brick", "grass", "gravel"]
+#: The side and the bands of each default model's images. Published models take the last.
+SHAPES = {
+    "every-cue": (96, 3),
+    "added": (200, 1),
+    "one-class": (530, 1),
+    "five-bands": (720, 5),
+    "colour": (24, 3),
+    **dict.fromkeys(["turning", "projected", "centres"], (24, 1)),
+}
 
 
-def tiles(tops, colour=False):
+@cache
+def photograph(name):
+    return np.pad(
+        spechist.read_image(photographs.folder() / name / f"{name}.png"), (0, 700), "wrap"
+    )
+
+
+def tiles(tops, side=24, bands=1):
     """One tile of each photograph for each top."""
-    grey = [photograph(name)[top : top + 24, :24] for top in tops for name in NAMES]
-    return [np.dstack([tile, tile.T, tile // 2]) for tile in grey] if colour else grey
+    grey = [photograph(name)[top : top + side, :side] for top in tops for name in NAMES]
+    if bands == 1:
+        return grey
+    return [np.dstack([one, one.T, one // 2, one[::-1], 255 - one][:bands]) for one in grey]
 
 
-def answers(model, colour):
-    """All that a model says of some images that it has not seen."""
-    images = tiles([300, 400], colour)
+def wedge(side):
+    return np.indices((side, side)).sum(0) > 0.6 * side
+
+
+def sketch(rows):
+    """Forty signed sums of each row, which any change to its features moves."""
+    signs = np.where(np.sin(np.arange(rows.shape[1]) ** 2.0) > 0, 1, -1)
+    parts = np.array_split(rows * signs, 40, axis=1)
+    return np.array([part.sum(1) / np.sqrt(part.shape[1]) for part in parts]).T
+
+
+def answers(model, kind):
+    """All that a model says of some images that it has not seen. It then learns one more."""
+    side, bands = SHAPES.get(kind, (24, 1))
+    images = tiles([300, 400] if side < 100 else [300], side, bands)
     found = {"log probabilities": np.log(model.predict_proba(images) + 1e-12)}
     if isinstance(model, spechist.ImageClassifier):
+        found |= _features(model, images[0], side, bands) | _maps(model, bands)
         found["novelty"] = model.novelty(images)
-        found["anomaly"] = [model.anomaly_map(image).mean() for image in images]
-        found["areas"] = [np.mean(model.segment(image) == NAMES[0]) for image in images]
+        found["masked novelty"] = model.novelty(images[:2], [wedge(side)] * 2)
+        model.add(tiles([200], side, bands)[:1], ["wall"])
+        found["after add"] = model.predict_proba(images[:2])
+        if memory := model.model_.memory:
+            found["views"] = sketch(
+                np.hstack([own.sum((0, 1), float) for own in memory.movements])[None]
+            )
     return {name: np.round(np.array(own, float), 4).tolist() for name, own in found.items()}
+
+
+def _features(model, image, side, bands):
+    """Also at sizes to either side of those at which a stride, or the resizing, changes."""
+    sides = {96: (45, 63, 65, 89, 90, 143, 145), 200: (178, 179), 530: (512, 513)}.get(side, ())
+    cases = [(image, None), (image, wedge(side)[None])]
+    cases += [(tiles([250], other, bands)[1], None) for other in sides]
+    cases += [(image // 64 + 100, None)]  # so faint that the noise floor counts
+    rows = [
+        model.model_.rows(
+            Batch(np.atleast_3d(one).transpose(2, 0, 1)[None] / np.float32(255), mask), 1
+        )
+        for one, mask in cases
+    ]
+    return {"features": sketch(np.vstack(rows))}
+
+
+def _maps(model, bands):
+    bricks, grass, _ = tiles([330], 120, bands)
+    where = np.atleast_3d(wedge(120)) if bands > 1 else wedge(120)
+    image = np.where(where, bricks, grass)
+    return {
+        "anomaly": model.anomaly_map(image)[1::13, 2::13],
+        "areas": np.mean(model.segment(image) == model.classes_[0], axis=1),
+    }
+
+
+def constants(**values):
+    """Limits so low that a few images reach them, in whichever module has them."""
+    stack = ExitStack()
+    for module in [own for name, own in sys.modules.items() if name.startswith("spechist.")]:
+        if own := {name: values[name] for name in values if name in vars(module)}:
+            stack.enter_context(patch.multiple(module, **own))
+    return stack
 
 
 def models():
     default = spechist.ImageClassifier(keep_images=True)
-    yield "colour", default.fit(tiles([0], colour=True)[:2], NAMES[:2])
+    yield "colour", default.fit(tiles([0], bands=3)[:2], NAMES[:2])
     turning = spechist.ImageClassifier(rotation_invariant=True)
     yield "turning", turning.fit(tiles([0]), NAMES)
-    with patch("spechist.classifier.training.MAX_REMEMBERED", 6):
+    with constants(MAX_REMEMBERED=6):
         yield "projected", turning.fit(tiles([0, 50, 100]), NAMES * 3)
-        with patch.multiple("spechist.classifier.learning", MAX_LANDMARKS=6, MANY_CLASSES=2):
+        with constants(MAX_LANDMARKS=6, MANY_CLASSES=2):
             yield "centres", turning.fit(tiles([0, 50, 100]), NAMES * 3)
+    with constants(LEAST_SHARE=0, MOST_SOURCES=1, MAX_SHRUNK=4, SAMPLE_PATCHES=18):
+        masks = [wedge(96), None] * 3
+        yield "every-cue", spechist.ImageClassifier().fit(tiles([0, 100], 96, 3), NAMES * 2, masks)
+        turning.fit(tiles([0], 200)[:2], NAMES[:2])
+        yield "added", turning.add(tiles([60], 200), NAMES)
+        yield "one-class", turning.fit(tiles([0, 40, 80], 530)[::3], NAMES[:1] * 3)
+        yield "five-bands", turning.fit(tiles([0], 720, 5)[:2], NAMES[:2])
     for method in METHODS:
         options = {} if method == "oca-pixels" else {"filters": "seven", "select": 2, "bins": 6}
         model = spechist.PublishedClassifier(method, **options)
@@ -49,7 +133,11 @@ def models():
 
 if __name__ == "__main__":
     folder = SAVED / str(VERSION)
-    folder.mkdir(parents=True)
+    folder.mkdir(exist_ok=True)
     for kind, model in models():
-        model.save(folder / f"{kind}.spechist")
-        (folder / f"{kind}.json").write_text(json.dumps(answers(model, kind == "colour")) + "\n")
+        if not (path := folder / f"{kind}.spechist").exists():
+            model.save(path)
+    for path in folder.glob("*.spechist"):
+        if not path.with_suffix(".json").exists():
+            found = answers(spechist.load(path), path.stem)
+            path.with_suffix(".json").write_text(json.dumps(found) + "\n")

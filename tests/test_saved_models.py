@@ -1,30 +1,30 @@
-"""Models saved in every format so far still open, and answer as they did."""
+"""Models saved in every released format still open, and answer as they did."""
 
 import json
 
 import numpy as np
 import pytest
-from saved_models import NAMES, SAVED, answers, tiles
+from saved_models import SAVED, SHAPES, answers
 
 import spechist
-from spechist.files.archive import VERSION
 from spechist.published.options import METHODS
 
 PATHS = sorted(SAVED.glob("*/*.spechist"))
+#: Processors round differently, and learning again magnifies that.
+TOLERANCES = {"features": 1e-3, "anomaly": 5e-3, "views": 0.03}
 
 
-def test_the_current_format_has_one_of_each_kind():
-    kinds = {path.stem for path in PATHS if path.parent.name == str(VERSION)}
-    assert kinds == {"colour", "turning", "projected", "centres", *METHODS}
+def test_each_released_format_has_one_of_each_kind():
+    for folder in SAVED.iterdir():
+        assert {path.stem for path in folder.glob("*.spechist")} >= {*SHAPES, *METHODS}
 
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_a_saved_model_answers_as_it_did(path):
-    model, colour = spechist.load(path), path.stem == "colour"
-    found, expected = answers(model, colour), json.loads(path.with_suffix(".json").read_text())
+def test_a_saved_model_answers_as_it_did_also_once_saved_again(path, tmp_path):
+    spechist.load(path).save(tmp_path / "again")
+    found = answers(spechist.load(tmp_path / "again"), path.stem)
+    expected = json.loads(path.with_suffix(".json").read_text())
     assert found.keys() == expected.keys()
     for name in expected:
-        np.testing.assert_allclose(found[name], expected[name], rtol=0.02, atol=0.02, err_msg=name)
-    if isinstance(model, spechist.ImageClassifier):
-        model.add(tiles([200], colour)[:1], ["wall"])
-        assert set(model.classes_) >= {"wall", *NAMES[:2]}
+        tolerance = TOLERANCES.get(name, 0.02)
+        np.testing.assert_allclose(found[name], expected[name], tolerance, tolerance, err_msg=name)
