@@ -18,7 +18,8 @@ import numpy as np
 from common import Labelled, duration, load, parser, patches, print_table, random_split
 
 from spechist import ImageClassifier
-from spechist.classifier import cues, learning
+from spechist.classifier import cues
+from spechist.classifier import experts as learning
 from spechist.learning import whitening as metric
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")

@@ -13,9 +13,9 @@ from common import crops, duration, parser, print_table, race
 
 from spechist import SpectralHistogram, filters
 from spechist.engine import Bank
-from spechist.engine.loader import LANES
-from spechist.engine.taps import GANG
-from spechist.features.wavelets import BANKS
+from spechist.engine.taps import BUNDLE
+from spechist.engine.target import LANES
+from spechist.features.wavelets import Wavelets, wavelet_bank
 from spechist.images.threads import serial_blas
 
 
@@ -91,12 +91,12 @@ def peak_shares(data: Path) -> Iterator[list[str]]:
     pixels = np.array(crops(data, (side, side), 4), np.float32) / 255
     bank = Bank([one.kernel for one in filters.standard_bank()])
     edges = np.tile(np.linspace(-0.1, 0.1, 10), (len(bank.kernels), 1))
-    [taps] = BANKS[1]._planner.groups((side, side))[0].kernel.leading
+    [taps] = wavelet_bank(Wavelets())._planner.groups((side, side))[0].kernel.leading
     jobs = {
         "Matrix product": (2 * len(square) ** 3, lambda: square @ square),
         "Direct kernel": (
-            2 * (GANG + 1) * len(taps.weights) * pixels.size,
-            lambda: BANKS[1].planes(pixels),
+            2 * (BUNDLE + 1) * len(taps.weights) * pixels.size,
+            lambda: wavelet_bank(Wavelets()).padded_responses(pixels),
         ),
         "Fourier kernel, with counting": (
             len(pixels) * fourier_operations(bank, side) + 2 * edges.size * pixels.size,

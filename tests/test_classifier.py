@@ -11,8 +11,8 @@ from subjects import discs, fitted, tiles
 
 import spechist
 from spechist import ImageClassifier, InputError
-from spechist.classifier import learning, training
-from spechist.features import extractor as description
+from spechist.classifier import experts as learning
+from spechist.classifier import training
 from spechist.learning import calibration as evidence
 from spechist.learning import calibration as novelty
 from spechist.learning import ridge
@@ -44,7 +44,7 @@ def test_it_finds_that_place_or_colour_is_what_matters():
 
 def test_unused_features_are_not_computed(monkeypatch):
     assert fitted().model_.families == ("texture",)
-    monkeypatch.delattr(description, "shape_groups")
+    monkeypatch.delattr("spechist.features.shape.Layout.shape_groups")
     assert fitted().predict(TEST[0][:1]) == "brick"
 
 
@@ -197,7 +197,7 @@ def test_very_many_classes_are_told_by_their_means(monkeypatch, tmp_path):
     monkeypatch.setattr(learning, "MANY_CLASSES", 2)
     ImageClassifier().fit(*tiles(0, 30)).save(tmp_path / "model")
     model = spechist.load(tmp_path / "model")
-    assert {type(one.voter).__name__ for one in model.model_.experts} == {"Centres"}
+    assert {type(one.voter).__name__ for one in model.model_.experts} == {"Centroids"}
     assert model.score(*TEST) > 0.95
     assert np.median(model.novelty(tiles(1, 9, ["galaxies"])[0])) > 0.95
     assert model.add(*tiles(0, 9, ["galaxies"])).score(*tiles(1, 9, ["galaxies"])) > 0.85
@@ -218,7 +218,7 @@ def test_a_model_that_does_not_fit_together_is_refused():
         {"experts": ()},
         {"experts": (replace(expert, metric=astray),)},
         {"memory": None},
-        {"describer": replace(model.describer, octaves=5)},
+        {"extractor": replace(model.extractor, octaves=5)},
     ):
         with pytest.raises(InputError):
             replace(model, **changes)

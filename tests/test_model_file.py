@@ -8,6 +8,7 @@ import subprocess
 import sys
 import zipfile
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -25,6 +26,9 @@ from spechist.models.registry import read_model
 
 @dataclass(frozen=True)
 class Toy:
+    TAG = "toy"
+    KEYS: ClassVar = {"parts": "pieces"}
+
     classes: np.ndarray
     parts: tuple[Filter | Domain | None, ...]
     settings: tuple[str, int, float, bool]
@@ -43,7 +47,7 @@ TOY = Toy(
 
 @pytest.fixture
 def path(tmp_path, monkeypatch):
-    monkeypatch.setitem(models.KINDS, "Toy", ("models.registry.Toy", ""))
+    monkeypatch.setitem(models.KINDS, "toy", ("models.registry.Toy", ""))
     monkeypatch.setattr(models, "Toy", Toy, raising=False)
     write_model(TOY, tmp_path / "toy.npz")
     return tmp_path / "toy.npz"
@@ -87,7 +91,7 @@ def test_a_model_comes_back_whole_and_saves_to_the_same_bytes(path, monkeypatch)
     monkeypatch.setattr("time.time", lambda: 2e9)
     write_model(model, again := path.with_name("no suffix"))
     assert again.read_bytes() == path.read_bytes()
-    assert document(path)["version"] == 1
+    assert document(path)["version"] == archive.VERSION
 
 
 @pytest.mark.parametrize("labels", [[7, 10], ["007", "7"], [0.5, 2.0], [False, True]])
@@ -95,6 +99,12 @@ def test_a_model_comes_back_whole_and_saves_to_the_same_bytes(path, monkeypatch)
 def test_labels_keep_their_type(path, labels, dtype):
     write_model(replace(TOY, classes=checked_labels(np.array(labels, dtype), 2)), path)
     assert repr(read_model(path).classes.tolist()) == repr(labels)
+
+
+def test_a_model_of_another_kind_is_refused_where_one_kind_is_needed(path):
+    assert same(read_model(path, "toy"))
+    with pytest.raises(InputError, match="is toy, not classifier or published"):
+        read_model(path, "classifier", "published")
 
 
 def test_every_truncation_is_refused(path):
@@ -121,8 +131,8 @@ def test_a_repacked_model_is_refused(path):
 
 
 def test_a_newer_model_says_so_whatever_else_has_changed(path):
-    repack(path, {"model.json": json.dumps(document(path) | {"version": 2})}, sealed=False)
-    assert "version 2, newer" in refusal(path)
+    repack(path, {"model.json": json.dumps(document(path) | {"version": 99})}, sealed=False)
+    assert "version 99, newer" in refusal(path)
 
 
 @pytest.mark.parametrize(
@@ -167,9 +177,9 @@ def test_arrays_are_checked_under_a_valid_seal(path, member, reason):
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [
-        ('"Toy"', '"Path"', "no kind of model called 'Path'"),
-        ('"Filter"', '"Path"', "model.parts.0 cannot be"),
-        ('"bands": 3', '"bands": "3"', "model.parts.2.bands cannot be"),
+        ('"toy"', '"Path"', "no kind of model called 'Path'"),
+        ('"filter"', '"Path"', "model.pieces.0 cannot be"),
+        ('"bands": 3', '"bands": "3"', "model.pieces.2.bands cannot be"),
         ('"bands": 3', '"bands": 0', "impossible"),
         ('"bands"', '"planes"', "missing or unknown fields"),
         ('"16-bit"', '"17-bit"', "scales.1 cannot be"),

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.linalg import expm, null_space
 from scipy.sparse.linalg import aslinearoperator
 
+from spechist.engine.neighbours import Roles, nearest
 from spechist.subspace import grassmann, principal
 from spechist.subspace.hierarchy import Level, learn
 from spechist.subspace.kmeans import cluster, kmeans_levels
-from spechist.subspace.neighbours import Roles, nearest
 from spechist.subspace.performance import Performance, Score
 from spechist.subspace.solvers import Annealing, Position, quasi_newton
 

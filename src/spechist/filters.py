@@ -39,6 +39,8 @@ class Filter:
     Filter('box', 3x3)
     """
 
+    TAG = "filter"
+
     name: str
     kernel: np.ndarray
 

@@ -1,10 +1,15 @@
-"""Trees of frozen dataclasses to JSON and arrays, and back."""
+"""Trees of records to JSON and arrays, and back.
+
+A record is a frozen dataclass whose ``TAG`` names it in files. Its ``KEYS``, if any, map fields
+to other names there, so renaming in the source need not change the format. A file chooses only
+among the records that type hints name, and each record checks itself as it is built.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import astuple, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -25,9 +30,10 @@ def encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
     """The value as JSON. Its arrays go into `arrays`, named by their place in the tree."""
     if is_dataclass(value):
         kind: Any = type(value)
-        own = {name: getattr(value, name) for name in _hints(kind)}
-        own = {name: encode(item, f"{place}.{name}", arrays) for name, item in own.items()}
-        return {"type": kind.__name__, "fields": own}
+        own = {key: getattr(value, name) for key, (name, _) in _fields(kind).items()}
+        return {"type": kind.TAG, **encode(own, place, arrays)}
+    if isinstance(value, dict):
+        return {"fields": {k: encode(item, f"{place}.{k}", arrays) for k, item in value.items()}}
     if isinstance(value, tuple | list):
         return [encode(item, f"{place}.{index}", arrays) for index, item in enumerate(value)]
     if isinstance(value, np.ndarray):
@@ -51,10 +57,17 @@ def decode(node: Any, hint: Any, place: str, arrays: Mapping[str, np.ndarray]) -
         return node
     if "array" in node:
         return arrays[node["array"]]
-    hints, own = _hints(hint), node["fields"]
-    if odd := set(own) ^ set(hints):
+    own = node["fields"]
+    if get_origin(hint) is dict:
+        keys, items = get_args(hint)
+        return {
+            decode(k, keys, place, arrays): decode(own[k], items, f"{place}.{k}", arrays)
+            for k in own
+        }
+    known = _fields(hint)
+    if odd := set(own) ^ set(known):
         raise InputError(f"{place} has missing or unknown fields: {sorted(odd)}")
-    return hint(**{name: decode(own[name], hints[name], f"{place}.{name}", arrays) for name in own})
+    return hint(**{known[k][0]: decode(own[k], known[k][1], f"{place}.{k}", arrays) for k in own})
 
 
 def _fits(node: Any, hint: Any) -> bool:
@@ -67,7 +80,11 @@ def _fits(node: Any, hint: Any) -> bool:
         return type(node) is origin or (origin is float and type(node) is int)
     if origin is np.ndarray:
         return isinstance(node, dict) and "array" in node
-    return isinstance(node, dict) and "array" not in node and node["type"] == origin.__name__
+    return (
+        isinstance(node, dict)
+        and "fields" in node
+        and node.get("type") == getattr(origin, "TAG", None)
+    )
 
 
 def _item_hints(hint: Any, items: list[Any]) -> tuple[Any, ...]:
@@ -76,9 +93,10 @@ def _item_hints(hint: Any, items: list[Any]) -> tuple[Any, ...]:
 
 
 @cache
-def _hints(kind: Any) -> dict[str, Any]:
-    hints = get_type_hints(kind)
-    return {field.name: hints[field.name] for field in fields(kind) if field.init}
+def _fields(kind: Any) -> dict[str, tuple[str, Any]]:
+    """Each field's name and type, by its key in a file."""
+    hints, keys = get_type_hints(kind), getattr(kind, "KEYS", {})
+    return {keys.get(f.name, f.name): (f.name, hints[f.name]) for f in fields(kind) if f.init}
 
 
 def check_arrays(owner: object, **axes: str) -> None:
@@ -91,3 +109,9 @@ def check_arrays(owner: object, **axes: str) -> None:
             raise InputError(f"{name} of shape {array.shape} does not fit the rest of the model")
         if array.dtype.kind not in "fi" or not np.isfinite(array).all():
             raise InputError(f"{name} must hold finite numbers")
+
+
+def check_settings(record: Any, most: float) -> None:
+    """Refuse a record of numbers unless all are positive and at most ``most``."""
+    if not all(0 < value <= most for value in np.hstack(astuple(record))):
+        raise InputError(f"impossible settings: {record}")

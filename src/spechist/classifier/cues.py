@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..features.extractor import Describer, Family
+from ..features.extractor import Extractor, Family
 
 ORIENTED = ("cosines", "contrasts", "energies", "magnitude covariances", "phase covariances")
 UNORIENTED = (
@@ -23,9 +23,15 @@ FRAMED = 0.3
 
 @dataclass(frozen=True)
 class Cue:
-    """Some groups of features, and the kinds of view that must not matter to them."""
+    """Some groups of features, and the kinds of view that must not matter to them.
 
-    name: str
+    A model keeps its cues, so changing the tables below changes only new models.
+    """
+
+    TAG = "cue"
+
+    tag: str
+    name: str  # what users read
     family: Family
     groups: tuple[str, ...]  # all of the family's, if empty
     disregards: dict[str, float]  # kinds of view, with their weights
@@ -46,11 +52,14 @@ def _over_octaves(groups: tuple[str, ...]) -> tuple[str, ...]:
 
 _ALL = ORIENTED + UNORIENTED
 _ANY = _kinds("part", "zoom", "tilt", "light", "turn")
-_ANY_ANGLE = Cue("texture at any angle", "texture", UNORIENTED, _ANY, (0.3, 0.1), 0.4)
-_COLOUR = Cue("colour", "colour", (), _kinds("part"), (1, 1), 1, ridge=0.05)
+_ANY_ANGLE = Cue(
+    "texture-angle", "texture at any angle", "texture", UNORIENTED, _ANY, (0.3, 0.1), 0.4
+)
+_COLOUR = Cue("colour", "colour", "colour", (), _kinds("part"), (1, 1), 1, ridge=0.05)
 
 UPRIGHT_CUES = (
     Cue(
+        "texture",
         "texture and brightness",
         "texture",
         (*_ALL, "brightness"),
@@ -59,10 +68,17 @@ UPRIGHT_CUES = (
         1,
     ),
     Cue(
-        "texture in any light", "texture", _ALL, _ANY | _kinds("mirror"), (0.5, 0.3), sharpness=0.3
+        "texture-light",
+        "texture in any light",
+        "texture",
+        _ALL,
+        _ANY | _kinds("mirror"),
+        (0.5, 0.3),
+        sharpness=0.3,
     ),
     _ANY_ANGLE,
     Cue(
+        "texture-size",
         "texture at any size",
         "texture",
         _over_octaves(_ALL),
@@ -73,6 +89,7 @@ UPRIGHT_CUES = (
     Cue(
         "shape",
         "shape",
+        "shape",
         ("coarse contrasts", "medium contrasts", "edges", "broad edges"),
         _kinds("pose"),
         (0.02, 0.5),
@@ -80,6 +97,7 @@ UPRIGHT_CUES = (
         tolerance=4e-4,
     ),
     Cue(
+        "shape-mirror",
         "shape, facing either way",
         "shape",
         ("coarse contrasts", "edges by row", "fine edges by row"),
@@ -88,11 +106,21 @@ UPRIGHT_CUES = (
         0.25,
         tolerance=4e-4,
     ),
-    Cue("exact edges", "phase", (), _kinds("light", "mirror"), (0.01, 0.1), 0.2, tolerance=1e-2),
+    Cue(
+        "phase",
+        "exact edges",
+        "phase",
+        (),
+        _kinds("light", "mirror"),
+        (0.01, 0.1),
+        0.2,
+        tolerance=1e-2,
+    ),
     _COLOUR,
 )
 TURNING_CUES = (
     Cue(
+        "turning",
         "texture and brightness at any angle",
         "texture",
         (*UNORIENTED, "brightness"),
@@ -102,15 +130,21 @@ TURNING_CUES = (
     ),
     _ANY_ANGLE,
     Cue(
-        "texture at any angle and size", "texture", _over_octaves(UNORIENTED), _ANY, (0.1, 0.1), 0.3
+        "turning-size",
+        "texture at any angle and size",
+        "texture",
+        _over_octaves(UNORIENTED),
+        _ANY,
+        (0.1, 0.1),
+        0.3,
     ),
     _COLOUR,
 )
 
 
-def cues_for(describer: Describer) -> list[Cue]:
-    cues = TURNING_CUES if describer.rotation_invariant else UPRIGHT_CUES
-    return [cue for cue in cues if cue.family in describer.families]
+def cues_for(extractor: Extractor) -> tuple[Cue, ...]:
+    cues = TURNING_CUES if extractor.rotation_invariant else UPRIGHT_CUES
+    return tuple(cue for cue in cues if cue.family in extractor.families)
 
 
 def prior_weights(cues: list[Cue], alignment: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from ..base.estimators import ModelEstimator
 from ..images import Collection, Image, Images, Masks, Workers
 from .explanation import Explanation, explain
 from .local.model import anomaly_map, label_pixels
-from .model import Recogniser
+from .model import ClassifierModel
 from .training import extend, train
 
 
@@ -35,7 +35,7 @@ class ImageClassifier(ModelEstimator):
     Attributes
     ----------
     classes_ : ndarray
-    model_ : Recogniser
+    model_ : ClassifierModel
         The fitted model as plain arrays.
 
     Examples
@@ -47,7 +47,7 @@ class ImageClassifier(ModelEstimator):
     ['grain', 'ramp']
     """
 
-    model_: Recogniser
+    model_: ClassifierModel
 
     def __init__(
         self,
@@ -61,9 +61,9 @@ class ImageClassifier(ModelEstimator):
         self.n_jobs = n_jobs
 
     @classmethod
-    def from_model(cls, model: Recogniser) -> Self:
+    def from_model(cls, model: ClassifierModel) -> Self:
         estimator = cls(
-            rotation_invariant=model.describer.rotation_invariant,
+            rotation_invariant=model.extractor.rotation_invariant,
             keep_images=bool(model.examples.thumbnails.size),
         )
         estimator.model_ = model

@@ -10,18 +10,18 @@ from functools import cached_property
 import numpy as np
 
 from ..base.prediction import Prediction
-from ..engine import resample
+from ..engine import resample, resample_masks
 from ..errors import InputError
-from ..features.extractor import Describer, Family
-from ..features.wavelets import FILTERS
+from ..features.extractor import Extractor, Family
 from ..filters import Filter
 from ..images import Batch, Domain
 from ..images.threads import spread
 from ..learning.calibration import novelty, softmax, strangeness
 from ..learning.ridge import Points, Vote
-from .expert import Expert, families_of
+from .cues import Cue
+from .examples import Examples, MemoryBank
+from .experts import Expert, families_of
 from .local.model import LocalModel
-from .memory import Examples, Memory
 
 #: An image whose side is this many times larger or smaller than any training image's may be
 #: another resolution of the same view.
@@ -29,18 +29,21 @@ SIZE_SLACK = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Recogniser:
+class ClassifierModel:
     """Plain arrays; `prediction.Model` says what the methods do."""
+
+    TAG = "classifier"
 
     classes: np.ndarray
     domain: Domain
-    describer: Describer
+    extractor: Extractor
+    cues: tuple[Cue, ...]  # all that were tried, and are again when images are added
     experts: tuple[Expert, ...]
     bias: np.ndarray  # for each class
     known: np.ndarray  # the strangeness of held-out training images, in order
     framing: float  # the training images' `cues.alignment`
     examples: Examples
-    memory: Memory | None  # None where the experts hold projected examples
+    memory: MemoryBank | None  # None where the experts hold projected examples
     specimens: np.ndarray  # without a memory, one example's row for each class
     local: LocalModel
 
@@ -51,18 +54,21 @@ class Recogniser:
             raise InputError("the classes, their biases and their examples do not match")
         if not (self.experts and self.known.ndim == 1 and self.known.size):
             raise InputError("a classifier needs experts, and known images for its novelty")
-        families = self.describer.families
-        if self.describer.bands != self.domain.bands or not set(self.families) <= set(families):
+        families = self.extractor.families
+        if self.extractor.bands != self.domain.bands or not set(self.families) <= set(families):
             raise InputError("the experts' features are not those of the training images")
+        for cue in self.cues:
+            if not set(cue.groups) <= set(self.extractor.columns(cue.family)):
+                raise InputError(f"{cue.name}: reads features that do not exist")
         if self.memory and [len(own) for own in self.memory.features] != [n_examples] * len(
             families
         ):
             raise InputError("the memory does not hold each example's features")
-        width = sum(map(self.describer.width, self.families))
+        width = sum(map(self.extractor.width, self.families))
         if self.specimens.shape != (0 if self.memory else n_classes, width):
             raise InputError("the specimens do not fit the classes and features")
         for expert in self.experts:
-            expert.check(self.describer.width(expert.family), self._features(expert), n_classes)
+            expert.check(self.extractor.width(expert.cue.family), self._features(expert), n_classes)
 
     @cached_property
     def families(self) -> tuple[Family, ...]:
@@ -74,16 +80,16 @@ class Recogniser:
 
     @property
     def filters(self) -> tuple[Filter, ...]:
-        return () if self.families == ("colour",) else FILTERS
+        return () if self.families == ("colour",) else self.extractor.wavelets.filters
 
     def rows(self, batch: Batch, threads: int) -> np.ndarray:
-        rows = self.describer.rows(self.families, batch, threads)
+        rows = self.extractor.rows(self.families, batch, threads)
         side, (least, most) = math.sqrt(batch.pixels[0, 0].size), self.domain.sides
         if least / SIZE_SLACK <= side <= most * SIZE_SLACK:
             return rows
         # A wider view of the same surface, or the same view at another resolution? The examples
         # say which.
-        resized = self.describer.rows(self.families, resized_to(batch, self.domain.shape), threads)
+        resized = self.extractor.rows(self.families, resized_to(batch, self.domain.shape), threads)
         strange = [self.strangeness(self.votes(own)) for own in (rows, resized)]
         return np.where((strange[0] <= strange[1])[:, None], rows, resized)
 
@@ -95,12 +101,12 @@ class Recogniser:
         counts = np.bincount(self.examples.codes)
         each = f"{counts.min():,}" + (f" to {counts.max():,}" if np.ptp(counts) else "")
         shares = self.weights / self.weights.sum()
-        cues = [f"{self.experts[i].name} ({shares[i]:.0%})" for i in np.argsort(-shares)]
+        cues = [f"{self.experts[i].cue.name} ({shares[i]:.0%})" for i in np.argsort(-shares)]
         lines = [
             f"The default classifier, from {len(self.examples):,} images ({each} a class).",
             f"It relies on: {'; '.join(cues)}.",
         ]
-        if self.describer.rotation_invariant:
+        if self.extractor.rotation_invariant:
             lines.append("It recognises images at any angle.")
         if counts.max() < 2:
             lines.append(
@@ -114,7 +120,7 @@ class Recogniser:
     def embed(self, rows: np.ndarray) -> list[Points]:
         """The rows in each expert's space."""
         features = self._split(rows)
-        return [Points.of(one.metric.embed(features[one.family])) for one in self.experts]
+        return [Points.of(one.metric.embed(features[one.cue.family])) for one in self.experts]
 
     def votes(self, rows: np.ndarray, threads: int = 1) -> list[Vote]:
         features = self._split(rows)
@@ -122,7 +128,7 @@ class Recogniser:
         def vote(expert: Expert) -> Vote:
             if expert not in self._landmarks:
                 self._landmarks[expert] = self.example_points(expert, expert.voter.n_landmarks)
-            points = Points.of(expert.metric.embed(features[expert.family]))
+            points = Points.of(expert.metric.embed(features[expert.cue.family]))
             return expert.voter.vote(points, self._landmarks[expert])
 
         return spread(vote, self.experts, threads)
@@ -139,7 +145,7 @@ class Recogniser:
         if self.memory is None:
             features = self._split(self.specimens[self.examples.codes[index]])
             return [features[family] for family in families]
-        return [self.memory.features[self.describer.families.index(one)][index] for one in families]
+        return [self.memory.features[self.extractor.families.index(one)][index] for one in families]
 
     def example_points(self, expert: Expert, count: int | None = None) -> Points:
         """The first examples in an expert's space."""
@@ -152,16 +158,15 @@ class Recogniser:
         return {}
 
     def _split(self, rows: np.ndarray) -> dict[Family, np.ndarray]:
-        stops = np.cumsum([self.describer.width(family) for family in self.families])
+        stops = np.cumsum([self.extractor.width(family) for family in self.families])
         return dict(zip(self.families, np.split(rows, stops[:-1], axis=-1), strict=True))
 
     def _features(self, expert: Expert) -> np.ndarray:
         if self.memory is None:
             return expert.embedded
-        return self.memory.features[self.describer.families.index(expert.family)]
+        return self.memory.features[self.extractor.families.index(expert.cue.family)]
 
 
 def resized_to(batch: Batch, shape: tuple[int, int]) -> Batch:
-    masks = None if batch.masks is None else resample(batch.masks, shape)
-    kept = None if masks is None else masks >= masks.max((1, 2), keepdims=True) / 2
+    kept = None if batch.masks is None else resample_masks(batch.masks, shape)
     return Batch(resample(batch.pixels, shape), kept)

@@ -39,14 +39,14 @@ def command(
     only once the new one is whole.
     """
     from ..base.records import write_model
-    from ..classifier.model import Recogniser
+    from ..classifier.model import ClassifierModel
     from ..classifier.training import extend
     from ..files.atomic import check_output
     from ..files.datasets import read_examples
     from ..models.registry import read_model
 
     model, output = read_model(model_path), output or model_path
-    if not isinstance(model, Recogniser):
+    if not isinstance(model, ClassifierModel):
         raise InputError(f"{model_path}: only the default method can add images; train afresh")
     examples = [one for source in sources for one in read_examples(source, label)]
     images, labels = training.labelled(examples)

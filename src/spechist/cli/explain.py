@@ -28,7 +28,7 @@ def command(model_path: Path, image: Path, output: Path, jobs: int | None) -> No
     """
     from ..classifier.explanation import explain
     from ..classifier.explanation.figure import check_format
-    from ..classifier.model import Recogniser
+    from ..classifier.model import ClassifierModel
     from ..files.atomic import check_output
     from ..images import Collection
     from ..models.registry import read_model
@@ -36,7 +36,7 @@ def command(model_path: Path, image: Path, output: Path, jobs: int | None) -> No
     check_format(output)
     check_output(output, [model_path, image])
     model = read_model(model_path)
-    if not isinstance(model, Recogniser):
+    if not isinstance(model, ClassifierModel):
         raise InputError(f"{model_path}: only the default method explains itself")
     with work.hired(jobs) as workers, terminal.progress("Explaining", None):
         why = explain(model, Collection.of([image]), workers)

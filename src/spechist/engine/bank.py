@@ -10,7 +10,7 @@ import numpy as np
 from ..images.threads import spread
 from .cells import grid_cells, histograms_from, masked_cells
 from .groups import Group, Planner, Sink
-from .loader import aligned
+from .target import aligned
 from .tiling import Shape, fold_of, sample_positions
 
 _NO_PLANES, _NO_EDGES = np.empty((0, 0, 0, 0), np.float32), np.empty((0, 0), np.float32)
@@ -39,10 +39,10 @@ class Bank:
         """Images x filters x rows x columns, at the one stride that all the filters share."""
         width = len(sample_positions(pixels.shape[2], self.strides[0]))
         step = self.strides[0] // fold_of(self.strides[0])
-        return self.planes(pixels, threads)[..., ::step, : width * step : step]
+        return self.padded_responses(pixels, threads)[..., ::step, : width * step : step]
 
-    def planes(self, pixels: np.ndarray, threads: int = 1) -> np.ndarray:
-        """`responses` as the kernels store them, with columns padded to whole vectors."""
+    def padded_responses(self, pixels: np.ndarray, threads: int = 1) -> np.ndarray:
+        """`responses` in whole vectors, for other kernels of the engine."""
         if len(set(self.strides)) > 1:
             raise ValueError("responses at different strides do not stack")
         pixels = np.ascontiguousarray(pixels, np.float32)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .loader import LANES
+from .target import padded
 from .tiling import Shape, fold_of, sample_positions
 
 
@@ -27,10 +27,6 @@ class Cells(NamedTuple):
         return np.einsum("iy,nyj->nij", down, lines).reshape(len(lines), -1)
 
 
-def padded_width(width: int) -> int:
-    return -(-width // LANES) * LANES
-
-
 @lru_cache(256)
 def grid_cells(shape: Shape, grid: Shape, stride: int) -> Cells:
     """An even grid over the kernels' samples. Those between strides are in no cell."""
@@ -40,7 +36,7 @@ def grid_cells(shape: Shape, grid: Shape, stride: int) -> Cells:
         pixels = np.arange(first, size, fold_of(stride))
         inside = pixels * n_cells // size == np.arange(n_cells)[:, None]
         members.append((inside & ((pixels - first) % stride == 0)).astype(np.float32))
-    down, across = members[0], _padded(members[1])
+    down, across = members[0], padded(members[1])
     ones = np.ones((1, 1, across.shape[1]), np.float32)
     return Cells(down, across, _spans(down), _spans(across), ones)
 
@@ -51,7 +47,7 @@ def masked_cells(shape: Shape, grid: Shape, stride: int, masks: np.ndarray | Non
     if masks is None:
         return cells
     top, left = (sample_positions(size, stride)[0] for size in shape)
-    return cells._replace(masks=_padded(masks[:, top::fold, left::fold]))
+    return cells._replace(masks=padded(masks[:, top::fold, left::fold]))
 
 
 def histograms_from(above: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -66,12 +62,6 @@ def histograms_from(above: np.ndarray, totals: np.ndarray) -> np.ndarray:
     histograms[..., -1] = above[..., -1]
     histograms /= np.maximum(totals, 1).astype(np.float32)
     return histograms
-
-
-def _padded(lines: np.ndarray) -> np.ndarray:
-    padded = np.zeros((*lines.shape[:-1], padded_width(lines.shape[-1])), np.float32)
-    padded[..., : lines.shape[-1]] = lines
-    return padded
 
 
 def _spans(members: np.ndarray) -> np.ndarray:

@@ -12,16 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .cells import Cells
-from .loader import LANES, Kernel, aligned
+from .loader import Kernel
 from .spectra import Spectra, make_plan, make_spectra
-from .taps import GANG, Gang, make_gangs, make_taps
+from .taps import BUNDLE, Bundle, make_bundles, make_taps
+from .target import LANES, aligned
 from .tiling import Shape, cheapest_cover, fold_of, sample_positions, tiling, windows
 
 #: Filters whose reaches lie between the same two of these always share their tiles.
 REACHES = (8, 16, 24, 40, 64, 128, 256, 512)
 #: Pixels in one call of the kernel: few enough to share out evenly and to notice Ctrl-C.
 JOB_PIXELS = 1 << 18
-#: Rough cycles a vector: of a gang's tap; of a tile's transform, a pair's gains and their inverse.
+#: Rough cycles a vector: of a bundle's tap, a tile's transform, a pair's gains and their inverse.
 TAP_COST, FORWARD_COST, GAIN_COST, INVERSE_COST = 3.5, 50, 15, 42
 #: About this share of a spectrum's rows get through a pair of filters.
 PASSED_ROWS = 0.6
@@ -61,26 +62,26 @@ class Planner:
         for index, (kernel, stride) in enumerate(zip(kernels, strides, strict=True)):
             classes[stride, np.searchsorted(REACHES, max(kernel.shape) // 2)].append(index)
         self._classes = [
-            (stride, members, self._gangs_if_cheaper(members, stride))
+            (stride, members, self._bundles_if_cheaper(members, stride))
             for (stride, _), members in sorted(classes.items())
         ]
         self._spectra: dict[tuple[object, ...], Spectra] = {}
         self.groups = lru_cache(64)(self._groups)
 
-    def _gangs_if_cheaper(self, members: list[int], stride: int) -> list[Gang]:
+    def _bundles_if_cheaper(self, members: list[int], stride: int) -> list[Bundle]:
         if max(self._reach(members)) > REACHES[1]:
             return []
-        gangs, samples = make_gangs(self.kernels, members), 1 / fold_of(stride) ** 2
-        direct = TAP_COST * samples * sum(len(gang.places) for gang in gangs)
+        bundles, samples = make_bundles(self.kernels, members), 1 / fold_of(stride) ** 2
+        direct = TAP_COST * samples * sum(len(bundle.places) for bundle in bundles)
         fourier = FORWARD_COST + (len(members) + 1) // 2 * (GAIN_COST + INVERSE_COST * samples)
-        return gangs if direct < fourier else []
+        return bundles if direct < fourier else []
 
     def _groups(self, shape: Shape) -> list[Group]:
         """Largest first, which shares the work out best."""
         groups, transformed = [], defaultdict[int, list[list[int]]](list)
-        for stride, members, gangs in self._classes:
-            if gangs:
-                groups.append(self._direct(gangs, members, stride, shape))
+        for stride, members, bundles in self._classes:
+            if bundles:
+                groups.append(self._direct(bundles, members, stride, shape))
             else:
                 transformed[stride].append(members)
         for stride, classes in transformed.items():
@@ -108,13 +109,15 @@ class Planner:
         inverse = (PASSED_ROWS * rows + down.work * shape[1]) / fold_of(stride) ** 2
         return 1.5 * (rows + columns) + (len(members) + 1) // 2 * (inverse + rows / 4)
 
-    def _direct(self, gangs: list[Gang], members: list[int], stride: int, shape: Shape) -> Group:
+    def _direct(
+        self, bundles: list[Bundle], members: list[int], stride: int, shape: Shape
+    ) -> Group:
         rows, columns = self._axes(members, stride, shape)
         down, across = windows(*rows, across=False), windows(*columns, across=True)
         tile = down.sources.shape[1], across.sources.shape[1]
         n_tiles = len(down.sources) * len(across.sources)
-        scratch = tile, (GANG // 2, tile[0] // down.fold, 2, LANES)
-        kernel = Kernel("convolving.filter_tiles", make_taps(gangs, down, across))
+        scratch = tile, (BUNDLE // 2, tile[0] // down.fold, 2, LANES)
+        kernel = Kernel("convolving.filter_tiles", make_taps(bundles, down, across))
         return Group(stride, n_tiles, len(members) * math.prod(shape), scratch, kernel)
 
     def _fourier(self, members: list[int], stride: int, shape: Shape) -> Group:

@@ -15,9 +15,12 @@ import hashlib
 import logging
 import os
 import struct
+import sys
+import tempfile
+import time
 from collections.abc import Callable, Hashable
 from functools import cache
-from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -26,22 +29,17 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from ..images.threads import fork_safe_lock
+from .target import CPU, ENTRY, FEATURES
 
-ENTRY = "spechist_entry"
+KEPT_SECONDS = 7 * 24 * 3600
 LOG = logging.getLogger("spechist")
-_CPU = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
-_FEATURES = os.environ.get(
-    "NUMBA_CPU_FEATURES", "" if _CPU == "generic" else llvm.get_host_cpu_features().flatten()
-)
-#: How many float32 values one vector register holds.
-LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 
 _loaded: dict[Hashable, Callable[[bytes], None]] = {}
 _loading = fork_safe_lock()
 
 
 class Kernel:
-    """A function of `spechist.engine.kernels`, named as ``"module.function"``.
+    """A function of `kernels`, named as ``"module.function"``.
 
     Arguments given here lead those of every call, and are unpacked only once.
     """
@@ -59,16 +57,6 @@ class Kernel:
                 if key not in _loaded:
                     _loaded[key] = _link(_object_code(key, self.leading + arguments))
         _loaded[key](struct.pack(f"{len(words)}q", *words))
-
-
-def aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """An uninitialised float32 array that starts on a cache line."""
-    size = 1
-    for side in shape:
-        size *= side
-    spare = np.empty(size + 16, np.float32)
-    start = -spare.ctypes.data % 64 // 4
-    return spare[start : start + size].reshape(shape)
 
 
 def cache_folder() -> Path:
@@ -94,30 +82,58 @@ def _flatten(value: Any, words: list[int]) -> Hashable:
 
 
 @cache
-def _source_digest() -> str:
-    """Kernels also compile in the constants and the tuples' fields of the engine."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _build() -> str:
+    """A digest of all that the machine code depends on, but for a kernel's name and types."""
+    numba: Any = find_spec("numba")  # importing it, or its metadata, would take too long
+    sources = [*Path(__file__).parent.rglob("*.py"), Path(numba.origin).with_name("_version.py")]
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    tools = sys.version, np.__version__, llvmlite.__version__, llvm.get_process_triple()
+    return _digest(tools, CPU, FEATURES, settings, *map(Path.read_bytes, sorted(sources)))
+
+
+def _digest(*parts: object) -> str:
+    own = (part if isinstance(part, bytes) else repr(part).encode() for part in parts)
+    return hashlib.sha256(b"".join(own)).hexdigest()
 
 
 def _object_code(key: tuple[Any, ...], arguments: tuple[Any, ...]) -> bytes:
-    """The stored code if it is whole and current, or else freshly compiled code."""
-    identity = key, _source_digest(), llvmlite.__version__, llvm.get_process_triple()
-    digest = hashlib.sha256(repr((identity, _CPU, _FEATURES)).encode()).hexdigest()
-    path = cache_folder() / f"{key[0]}-{digest[:24]}.o"
+    """The stored code if it is whole, current and private, or else freshly compiled code."""
+    path = cache_folder() / f"{key[0]}-{_build()[:12]}{_digest(key)[:12]}.o"
     with contextlib.suppress(OSError):
-        stored = path.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            return stored[32:]
+        stored = _read_private(path)
+        if _digest(path.name, stored[64:]).encode() == stored[:64]:
+            return stored[64:]
     LOG.info("compiling %s for this processor (first run only)", key[0])
-    module, function = key[0].split(".")
-    kernel = getattr(import_module(f".kernels.{module}", __package__), function)
-    compiled = import_module(".kernels.entry", __package__).compile_entry(kernel, arguments)
-    code: bytes = _machine().emit_object(compiled)
+    from .kernels.entry import compile_entry
+
+    code: bytes = _machine().emit_object(compile_entry(key[0], arguments))
     with contextlib.suppress(OSError):  # without a cache, every process compiles for itself
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.write_bytes(hashlib.sha256(code).digest() + code)
+        _store(path, _digest(path.name, code).encode() + code)
     return code
+
+
+def _read_private(path: Path) -> bytes:
+    """Nothing, if another user could have written the file or put it there."""
+    if not hasattr(os, "geteuid"):
+        return path.read_bytes()
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        own, folder = os.fstat(file.fileno()), path.parent.stat()
+        owned = {own.st_uid, folder.st_uid} <= {0, os.geteuid()}
+        if owned and not (own.st_mode & 0o022 or folder.st_mode & 0o002):
+            return file.read()
+    LOG.warning("%s is not used, as other users can write to it or to its folder", path)
+    return b""
+
+
+def _store(path: Path, data: bytes) -> None:
+    """Other builds' code goes only once it is old, since two installations may share a cache."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+        draft.write(data)
+    Path(draft.name).replace(path)
+    for other in path.parent.glob(f"*.*-{'[0-9a-f]' * 24}.o"):
+        if _build()[:12] not in other.name and time.time() - other.stat().st_mtime > KEPT_SECONDS:
+            other.unlink()
 
 
 def _machine() -> llvm.TargetMachine:
@@ -125,7 +141,7 @@ def _machine() -> llvm.TargetMachine:
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     reloc = "static" if target.name.startswith("x86") else "default"
-    return target.create_target_machine(_CPU, _FEATURES, opt=2, reloc=reloc, jit=True)
+    return target.create_target_machine(CPU, FEATURES, opt=2, reloc=reloc, jit=True)
 
 
 def _link(code: bytes) -> Callable[[bytes], None]:

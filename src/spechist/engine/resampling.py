@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .loader import LANES, Kernel
+from .loader import Kernel
+from .target import LANES
 
 Shape = tuple[int, int]
 #: Rows that are held between the two passes.
@@ -40,6 +41,12 @@ def resample(planes: np.ndarray, shape: Shape, *, floor: float = -np.inf) -> np.
     half = np.empty((ROWS, planes.shape[2]), np.float32)
     _kernel((height, width), shape, floor)(planes, half, out)
     return out.reshape(*stack, *shape)
+
+
+def resample_masks(masks: np.ndarray, shape: Shape) -> np.ndarray:
+    """True where a mask is at least half as full as at its fullest, so none ends up empty."""
+    shares = masks if masks.shape[1:] == shape else resample(masks, shape)
+    return shares >= shares.max((1, 2), keepdims=True) / 2
 
 
 def warp(plane: np.ndarray, matrix: np.ndarray, shape: Shape) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .loader import LANES, aligned
+from .target import LANES, aligned
 from .tiling import Tiling
 
 #: The frequencies left out change a response by about this share of its spread on natural

@@ -1,6 +1,6 @@
 """Turns small filters into the tables that the direct convolution kernel follows.
 
-A few filters, a *gang*, share each load of a pixel. If they are all even or all odd, the two
+A few filters, a *bundle*, share each load of a pixel. If they are all even or all odd, the two
 pixels opposite each other about the centre share a weight as well.
 """
 
@@ -15,51 +15,51 @@ import numpy as np
 from .tiling import Windows
 
 #: With two rows at a time, this many filters fill the sixteen registers of AVX2.
-GANG = 6
+BUNDLE = 6
 
 
-class Gang(NamedTuple):
+class Bundle(NamedTuple):
     members: list[int]
     sign: int  # 1 for even filters, -1 for odd ones, 0 for any others
     places: np.ndarray  # taps x 2: the pixel that a tap reads, from the centre
-    weights: np.ndarray  # taps x GANG
+    weights: np.ndarray  # taps x BUNDLE
 
 
 class Taps(NamedTuple):
-    """Gangs, with the tiles that they apply to."""
+    """Bundles, with the tiles that they apply to."""
 
-    pairs: np.ndarray  # gangs x GANG / 2 x 2: the filters' numbers, or -1
+    pairs: np.ndarray  # bundles x BUNDLE / 2 x 2: the filters' numbers, or -1
     signs: np.ndarray
-    starts: np.ndarray  # gangs + 1: each one's taps
+    starts: np.ndarray  # bundles + 1: each one's taps
     offsets: np.ndarray  # taps x 2: where in a tile a tap's pixel and its opposite stand
     weights: np.ndarray
     down: Windows
     across: Windows
 
 
-def make_gangs(kernels: Sequence[np.ndarray], members: Sequence[int]) -> list[Gang]:
+def make_bundles(kernels: Sequence[np.ndarray], members: Sequence[int]) -> list[Bundle]:
     signs = {index: _symmetry(kernels[index]) for index in members}
     order = sorted(members, key=lambda index: (signs[index], -kernels[index].size))
     alike = [(sign, list(own)) for sign, own in groupby(order, signs.__getitem__)]
     return [
-        _gang(kernels, own[start : start + GANG], sign)
+        _bundle(kernels, own[start : start + BUNDLE], sign)
         for sign, own in alike
-        for start in range(0, len(own), GANG)
+        for start in range(0, len(own), BUNDLE)
     ]
 
 
-def make_taps(gangs: list[Gang], down: Windows, across: Windows) -> Taps:
-    places = np.concatenate([gang.places for gang in gangs])[:, None] * [[1], [-1]]
+def make_taps(bundles: list[Bundle], down: Windows, across: Windows) -> Taps:
+    places = np.concatenate([bundle.places for bundle in bundles])[:, None] * [[1], [-1]]
     phase = (places[..., 1] + across.reach) % across.fold
     width = across.sources.shape[1]
     columns = phase * (width // across.fold) + (places[..., 1] + across.reach) // across.fold
-    pairs = [gang.members + [-1] * (GANG - len(gang.members)) for gang in gangs]
+    pairs = [bundle.members + [-1] * (BUNDLE - len(bundle.members)) for bundle in bundles]
     return Taps(
-        np.array(pairs, np.int32).reshape(len(gangs), -1, 2),
-        np.array([gang.sign for gang in gangs], np.float32),
-        np.cumsum([0] + [len(gang.places) for gang in gangs], dtype=np.int32),
+        np.array(pairs, np.int32).reshape(len(bundles), -1, 2),
+        np.array([bundle.sign for bundle in bundles], np.float32),
+        np.cumsum([0] + [len(bundle.places) for bundle in bundles], dtype=np.int32),
         ((places[..., 0] + down.reach) * width + columns).astype(np.int32),
-        np.concatenate([gang.weights for gang in gangs], dtype=np.float32),
+        np.concatenate([bundle.weights for bundle in bundles], dtype=np.float32),
         down,
         across,
     )
@@ -70,15 +70,15 @@ def _symmetry(kernel: np.ndarray) -> int:
     return next((s for s in (1, -1) if np.abs(kernel - s * np.flip(kernel)).max() <= slack), 0)
 
 
-def _gang(kernels: Sequence[np.ndarray], members: list[int], sign: int) -> Gang:
+def _bundle(kernels: Sequence[np.ndarray], members: list[int], sign: int) -> Bundle:
     reach = max(max(kernels[index].shape) for index in members) // 2
-    square = np.zeros((2 * reach + 1, 2 * reach + 1, GANG))
+    square = np.zeros((2 * reach + 1, 2 * reach + 1, BUNDLE))
     for slot, index in enumerate(members):
         square[..., slot] = np.pad(kernels[index], [[reach - n // 2] for n in kernels[index].shape])
-    weights = square.reshape(-1, GANG)
+    weights = square.reshape(-1, BUNDLE)
     if sign:
         weights = weights[: len(weights) // 2 + 1]
         weights[-1] /= 2  # the centre is its own opposite
     used = np.flatnonzero(weights.any(1))
     places = reach - np.column_stack(np.divmod(used, 2 * reach + 1))  # a convolution flips
-    return Gang(members, sign, places, weights[used])
+    return Bundle(members, sign, places, weights[used])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .loader import LANES
+from .target import LANES
 
 #: Transforms start with groups of this many points, and tiles yield whole blocks of this width.
 BLOCK = max(LANES, 8)

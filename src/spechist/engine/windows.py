@@ -8,7 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from .loader import LANES, Kernel
+from .loader import Kernel
+from .target import LANES, padded
 
 #: The side of a cell, in pixels.
 CELL = 4
@@ -43,10 +44,12 @@ def coverage(masks: np.ndarray) -> np.ndarray:
 
 
 def count_cells(planes: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Images x channels x ramps x cells down x across: the mean climb between each two knots."""
+    width, planes = planes.shape[3], padded(planes)
     shape = *planes.shape[:2], knots.shape[1] - 1, planes.shape[2] // CELL, planes.shape[3] // CELL
     counts = np.empty(math.prod(shape) + LANES, np.float32)[:-LANES].reshape(shape)
     _count_cells(planes, np.ascontiguousarray(knots), counts)
-    return counts
+    return counts[..., : width // CELL]
 
 
 def whole_cells(array: np.ndarray, mode: Literal["edge", "symmetric"]) -> np.ndarray:

@@ -2,61 +2,71 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from ..engine.loader import Kernel
+from ..base.records import check_settings
+from ..engine.channels import joint_histograms
 from ..images import Batch
 from .texture import Groups
 
-#: This many pixels stand for an image.
-SAMPLES = 1024
-GREY_BINS, BAND_BINS = 16, 12
-#: Bins along brightness and the two opponent axes.
-COLOUR_BINS, HUE_BINS = (5, 11, 11), (1, 15, 15)
-#: Near black, hue is noise. This share of white is added to every band before taking ratios.
-DARK = 0.05
 
-_joint_histograms = Kernel("tones.joint_histograms")
+@dataclass(frozen=True)
+class Colour:
+    TAG = "colour"
 
+    #: This many pixels stand for an image.
+    samples: int = 1024
+    grey_bins: int = 16
+    band_bins: int = 12
+    #: Bins along brightness and the two opponent axes.
+    colour_bins: tuple[int, int, int] = (5, 11, 11)
+    hue_bins: tuple[int, int, int] = (1, 15, 15)
+    #: Near black, hue is noise. This share of white is added to every band before taking ratios.
+    dark: float = 0.05
 
-def brightness(batch: Batch, white: float) -> np.ndarray:
-    """Images x bins."""
-    return _joint(_sample(batch, white).mean(1, keepdims=True), (GREY_BINS, 1, 1))
+    def __post_init__(self) -> None:
+        check_settings(self, 1 << 16)
 
+    def brightness(self, batch: Batch, white: float) -> np.ndarray:
+        """Images x bins."""
+        return _joint(self._sample(batch, white).mean(1, keepdims=True), (self.grey_bins, 1, 1))
 
-def colour_groups(batch: Batch, white: float) -> Groups:
-    """Groups of features, each images x bins, for images of several bands."""
-    pixels = _sample(batch, white)
-    grey = pixels.mean(1, keepdims=True)
-    opponents = np.einsum("kb,nbp->nkp", _opponent_axes(pixels.shape[1]), pixels)
-    groups = {
-        "colours": _joint(np.hstack([grey, _spread_out(opponents, 0.1)]), COLOUR_BINS),
-        "hues": _joint(np.hstack([grey, _spread_out(opponents / (grey + DARK), 0.25)]), HUE_BINS),
-    }
-    if pixels.shape[1] > 3:  # two axes no longer hold the whole spectrum
-        shares = _spread_out((pixels - grey) / (grey + DARK), 0.25).reshape(-1, 1, pixels.shape[2])
-        groups["bands"] = _joint(shares, (BAND_BINS, 1, 1)).reshape(len(pixels), -1)
-    return groups
+    def groups(self, batch: Batch, white: float) -> Groups:
+        """Groups of features, each images x bins, for images of several bands."""
+        pixels = self._sample(batch, white)
+        grey = pixels.mean(1, keepdims=True)
+        opponents = np.einsum("kb,nbp->nkp", _opponent_axes(pixels.shape[1]), pixels)
+        hues = _spread_out(opponents / (grey + self.dark), 0.25)
+        groups = {
+            "colours": _joint(np.hstack([grey, _spread_out(opponents, 0.1)]), self.colour_bins),
+            "hues": _joint(np.hstack([grey, hues]), self.hue_bins),
+        }
+        if pixels.shape[1] > 3:  # two axes no longer hold the whole spectrum
+            shares = _spread_out((pixels - grey) / (grey + self.dark), 0.25)
+            bands = _joint(shares.reshape(-1, 1, self.samples), (self.band_bins, 1, 1))
+            groups["bands"] = bands.reshape(len(pixels), -1)
+        return groups
 
-
-def _sample(batch: Batch, white: float) -> np.ndarray:
-    """Images x bands x points, between 0 and 1."""
-    flat = batch.pixels.reshape(*batch.pixels.shape[:2], -1)
-    if batch.masks is None:
-        pixels = flat.take(_scattered(flat.shape[2]), 2)
-    else:
-        picks = np.array([own[_scattered(len(own))] for own in map(np.flatnonzero, batch.masks)])
-        pixels = np.take_along_axis(flat, picks[:, None], 2)
-    return np.clip(pixels / np.float32(white), 0, 1)
+    def _sample(self, batch: Batch, white: float) -> np.ndarray:
+        """Images x bands x points, between 0 and 1."""
+        flat = batch.pixels.reshape(*batch.pixels.shape[:2], -1)
+        if batch.masks is None:
+            pixels = flat.take(_scattered(flat.shape[2], self.samples), 2)
+        else:
+            kept = map(np.flatnonzero, batch.masks)
+            picks = np.array([own[_scattered(len(own), self.samples)] for own in kept])
+            pixels = np.take_along_axis(flat, picks[:, None], 2)
+        return np.clip(pixels / np.float32(white), 0, 1)
 
 
 @lru_cache(256)
-def _scattered(count: int) -> np.ndarray:
-    """One index from each of `SAMPLES` equal runs, jittered so that no weave aliases with them."""
-    runs = np.arange(SAMPLES)
-    return ((runs + runs * 0.6180339887 % 1) * count / SAMPLES).astype(np.intp)
+def _scattered(count: int, samples: int) -> np.ndarray:
+    """One index from each of some equal runs, jittered so that no weave aliases with them."""
+    runs = np.arange(samples)
+    return ((runs + runs * 0.6180339887 % 1) * count / samples).astype(np.intp)
 
 
 def _opponent_axes(n_bands: int) -> np.ndarray:
@@ -71,8 +81,4 @@ def _spread_out(values: np.ndarray, typical: float) -> np.ndarray:
 
 
 def _joint(places: np.ndarray, bins: tuple[int, int, int]) -> np.ndarray:
-    """Square roots of a histogram with soft bins, over coordinates between 0 and 1."""
-    scaled = np.ascontiguousarray(places * (np.array(bins, np.float32)[:, None] - 1))
-    counts = np.zeros((len(places), *np.add(bins, 1)))
-    _joint_histograms(scaled, counts)
-    return np.sqrt(counts[:, :-1, :-1, :-1] / SAMPLES).reshape(len(places), -1)
+    return np.sqrt(joint_histograms(places, bins) / places.shape[2])

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -16,37 +16,53 @@ import numpy as np
 
 from ..errors import InputError
 from ..images import Batch, Domain, luminance
-from .colour import brightness, colour_groups
-from .shape import phase_groups, shape_groups
-from .texture import MAX_OCTAVES, Groups, octaves_for, texture_groups
+from .colour import Colour
+from .shape import Layout
+from .texture import MAX_OCTAVES, Groups, Texture, octaves_for
+from .wavelets import Wavelets
 
 Family: TypeAlias = Literal["texture", "shape", "phase", "colour"]
 
 
-@dataclass(frozen=True)
-class Describer:
-    """Turns batches into rows. A row holds families side by side, and a family its groups."""
+@dataclass(frozen=True, eq=False)
+class Extractor:
+    """Turns batches into rows. A row holds families side by side, and a family its groups.
+
+    A model keeps its extractor, so other defaults or new groups do not change its features.
+    """
+
+    TAG = "extractor"
 
     bands: int
     octaves: int
     white: float
     rotation_invariant: bool
+    groups: dict[Family, tuple[str, ...]]  # in the order of a row; none stands for all
+    wavelets: Wavelets = field(default_factory=Wavelets)
+    texture: Texture = field(default_factory=Texture)
+    layout: Layout = field(default_factory=Layout)
+    colour: Colour = field(default_factory=Colour)
 
     def __post_init__(self) -> None:
         if not (self.bands >= 1 and 2 <= self.octaves <= MAX_OCTAVES and 0 < self.white < math.inf):
             raise InputError(f"impossible features: {self}")
 
     @staticmethod
-    def suited_to(domain: Domain, rotation_invariant: bool) -> Describer:
+    def suited_to(domain: Domain, rotation_invariant: bool) -> Extractor:
         """White is the power of two that holds the brightest pixel, so dim data fills the bins."""
         white = 2.0 ** math.ceil(math.log2(domain.peak or 1) - 0.01)
-        return Describer(domain.bands, octaves_for(domain.shape), white, rotation_invariant)
+        placed: tuple[Family, ...] = () if rotation_invariant else ("shape", "phase")
+        coloured: tuple[Family, ...] = ("colour",) if domain.bands > 1 else ()
+        families: tuple[Family, ...] = ("texture", *placed, *coloured)
+        octaves = octaves_for(domain.shape)
+        full = Extractor(
+            domain.bands, octaves, white, rotation_invariant, dict.fromkeys(families, ())
+        )
+        return replace(full, groups={family: tuple(full.columns(family)) for family in families})
 
     @property
     def families(self) -> tuple[Family, ...]:
-        placed: tuple[Family, ...] = () if self.rotation_invariant else ("shape", "phase")
-        coloured: tuple[Family, ...] = ("colour",) if self.bands > 1 else ()
-        return "texture", *placed, *coloured
+        return tuple(self.groups)
 
     def rows(self, families: Iterable[Family], batch: Batch, threads: int = 1) -> np.ndarray:
         grey = luminance(batch.pixels)
@@ -66,20 +82,24 @@ class Describer:
 
     def _groups(self, family: Family, batch: Batch, grey: np.ndarray, threads: int) -> Groups:
         if family == "shape":
-            return shape_groups(grey, self.white)
-        if family == "phase":
-            return phase_groups(grey, self.white)
-        if family == "colour":
-            return colour_groups(batch, self.white)
-        groups = texture_groups(grey, batch.masks, self.octaves, self.white, threads)
-        pooled = {f"{name} over octaves": group.mean(1) for name, group in groups.items()}
-        return groups | pooled | {"brightness": brightness(batch, self.white)}
+            found = self.layout.shape_groups(grey, self.wavelets, self.white)
+        elif family == "phase":
+            found = self.layout.phase_groups(grey, self.wavelets, self.white)
+        elif family == "colour":
+            found = self.colour.groups(batch, self.white)
+        else:
+            found = self.texture.groups(
+                grey, batch.masks, self.octaves, self.wavelets, self.white, threads
+            )
+            found |= {f"{name} over octaves": group.mean(1) for name, group in found.items()}
+            found["brightness"] = self.colour.brightness(batch, self.white)
+        return {name: found[name] for name in self.groups[family] or found}
 
 
 @lru_cache(64)
-def _columns(describer: Describer, family: Family) -> dict[str, np.ndarray]:
-    blank = Batch(np.zeros((1, describer.bands, 1, 1), np.float32), None)
-    groups = describer._groups(family, blank, blank.pixels[:, 0], 1)
+def _columns(extractor: Extractor, family: Family) -> dict[str, np.ndarray]:
+    blank = Batch(np.zeros((1, extractor.bands, 1, 1), np.float32), None)
+    groups = extractor._groups(family, blank, blank.pixels[:, 0], 1)
     stops = np.cumsum([group.size for group in groups.values()])
     return {
         name: np.arange(stop - group.size, stop).reshape(group.shape[1:])

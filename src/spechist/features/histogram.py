@@ -30,6 +30,8 @@ SAMPLE_SIDE = 512
 class Representation:
     """Filters with their bin edges. A row runs over bands, then filters, cells and bins."""
 
+    TAG = "spectral-histogram"
+
     filters: tuple[Filter, ...]
     strides: tuple[int, ...]
     edges: np.ndarray  # bands x filters x inner edges

@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
-from ..engine import resample, sample_positions
-from ..engine.cells import padded_width
-from ..engine.kernels import channel_table as table
-from ..engine.kernels.channel_table import N_ORIENTATIONS, N_SCALES
-from ..engine.loader import LANES, Kernel, aligned
+from ..base.records import check_settings
+from ..engine import channel_table as table
+from ..engine import resample, resample_masks, sample_positions
+from ..engine.channel_table import N_ORIENTATIONS, N_SCALES
+from ..engine.channels import channel_means
+from ..images.raster import even_slices
 from ..images.threads import spread
-from .wavelets import BANKS, FLOOR
+from .wavelets import STRIDES, Wavelets, wavelet_bank
 
-#: A larger image is described as the mean of blocks, which bounds the memory.
-BLOCK_SIDE = 512
-#: Pixels are sampled as sparsely as still gives this many samples.
-ENOUGH_SAMPLES = 2000
 #: The coarsest octave is about this many pixels wide.
 COARSEST_SIDE, MAX_OCTAVES = 11, 6
-#: Pixels whose channels exist at once. A power of two would crowd them into a few cache sets.
-RUN = 33 * LANES
 
-_texture_sums = Kernel("channels.texture_sums")
-_SCRATCH = (3 + N_SCALES, LANES), (table.MAGNITUDES.stop, RUN), (table.N_SUMS, LANES)
 Groups = dict[str, np.ndarray]
 
 
@@ -34,82 +28,66 @@ def octaves_for(shape: tuple[int, int]) -> int:
     return int(np.clip(math.log2(math.sqrt(math.prod(shape)) / COARSEST_SIDE), 2, MAX_OCTAVES))
 
 
-def texture_groups(
-    grey: np.ndarray, masks: np.ndarray | None, octaves: int, white: float, threads: int = 1
-) -> Groups:
-    """Groups of features, each images x octaves x anything."""
-    pyramid = [(grey, None if masks is None else masks.astype(np.float32))]
-    for _ in range(octaves - 1):
-        pixels, weights = pyramid[-1]
-        half = -(-pixels.shape[1] // 2), -(-pixels.shape[2] // 2)
-        pyramid.append(
-            (resample(pixels, half), weights if weights is None else resample(weights, half))
+@dataclass(frozen=True)
+class Texture:
+    TAG = "texture"
+
+    #: A larger image is described as the mean of blocks, which bounds the memory.
+    block_side: int = 512
+    #: Pixels are sampled as sparsely as still gives this many samples.
+    samples: int = 2000
+
+    def __post_init__(self) -> None:
+        check_settings(self, 1 << 20)
+
+    def groups(
+        self,
+        grey: np.ndarray,
+        masks: np.ndarray | None,
+        octaves: int,
+        wavelets: Wavelets,
+        white: float,
+        threads: int = 1,
+    ) -> Groups:
+        """Groups of features, each images x octaves x anything."""
+        jobs, weights = [], None if masks is None else masks.astype(np.float32)
+        for octave in range(octaves):
+            if octave:
+                half = -(-grey.shape[1] // 2), -(-grey.shape[2] // 2)
+                grey, weights = (
+                    resample(grey, half),
+                    None if weights is None else resample(weights, half),
+                )
+            for rows, columns in product(
+                *(even_slices(n, self.block_side) for n in grey.shape[1:])
+            ):
+                own = None if weights is None else weights[:, rows, columns]
+                jobs.append((octave, grey[:, rows, columns], own))
+        results = spread(lambda job: self._means(job[1], job[2], wavelets, white), jobs, threads)
+        means = np.zeros((len(grey), octaves, table.N_SUMS))
+        totals = np.zeros((len(grey), octaves, 1))
+        for (octave, *_), (block_means, weight) in zip(jobs, results, strict=True):
+            means[:, octave] += block_means * weight
+            totals[:, octave] += weight
+        means /= totals
+        return _groups(
+            {name: means[..., span] for name, span in table.SUMS.items()}, white, wavelets.floor
         )
-    jobs = [(octave, block) for octave, level in enumerate(pyramid) for block in _blocks(*level)]
-    results = spread(lambda job: _block_means(*job[1], white), jobs, threads)
-    means = np.zeros((len(grey), octaves, table.N_SUMS))
-    totals = np.zeros((len(grey), octaves, 1))
-    for (octave, _), (own, weight) in zip(jobs, results, strict=True):
-        means[:, octave] += own * weight
-        totals[:, octave] += weight
-    means /= totals
-    return _groups({name: means[..., span] for name, span in table.SUMS.items()}, white)
+
+    def _means(
+        self, pixels: np.ndarray, masks: np.ndarray | None, wavelets: Wavelets, white: float
+    ) -> tuple[np.ndarray, np.ndarray | int]:
+        """A block's means, and how much of each image they stand for."""
+        area, kept = pixels.shape[1] * pixels.shape[2], None
+        stride = max(step for step in STRIDES if step == 1 or area >= self.samples * step**2)
+        if masks is not None:
+            height, width = (len(sample_positions(size, stride)) for size in pixels.shape[1:])
+            kept = resample_masks(masks, (height, width))
+        means = channel_means(wavelet_bank(wavelets, stride), pixels, kept, wavelets.floor * white)
+        return means, area if masks is None else masks.sum((1, 2), dtype=float)[:, None]
 
 
-def _blocks(
-    pixels: np.ndarray, weights: np.ndarray | None
-) -> list[tuple[np.ndarray, np.ndarray | None]]:
-    cuts = []
-    for size in pixels.shape[1:]:
-        count = -(-size // BLOCK_SIDE)
-        cuts.append([slice(size * i // count, size * (i + 1) // count) for i in range(count)])
-    return [
-        (pixels[:, rows, columns], None if weights is None else weights[:, rows, columns])
-        for rows, columns in product(*cuts)
-    ]
-
-
-def _block_means(
-    pixels: np.ndarray, masks: np.ndarray | None, white: float
-) -> tuple[np.ndarray, np.ndarray | int]:
-    """The kernel's means, and how much of each image they stand for."""
-    area = pixels.shape[1] * pixels.shape[2]
-    stride = max(step for step in BANKS if step == 1 or area >= ENOUGH_SAMPLES * step**2)
-    planes = BANKS[stride].planes(pixels)
-    planes = planes.reshape(*planes.shape[:2], -1)
-    weights = even_weights(pixels.shape[1:], stride)
-    if masks is not None:
-        height, width = (len(sample_positions(size, stride)) for size in pixels.shape[1:])
-        weights = weights.repeat(len(masks), 0)
-        inside = weights.reshape(len(masks), height, -1)[..., :width]
-        shares = masks if stride == 1 else resample(masks, (height, width))
-        inside[:] = shares >= shares.max((1, 2), keepdims=True) / 2
-        weights /= weights.sum(1, keepdims=True)
-    sums = np.zeros((len(pixels), table.N_SUMS))
-    scratch = tuple(map(aligned, _SCRATCH))
-    _texture_sums(planes, weights, np.array([FLOOR * white], "f4"), scratch, sums)
-    means = _means(sums, np.count_nonzero(weights, axis=1)[:, None], weights.shape[1])
-    return means, area if masks is None else masks.sum((1, 2), dtype=float)[:, None]
-
-
-def _means(sums: np.ndarray, counted: np.ndarray, n_samples: int) -> np.ndarray:
-    """Samples that do not count were summed as 0. Ramps become means of max(channel - knot, 0)."""
-    knots = np.tile(table.KNOTS, len(table.COUNTED))
-    sums[:, table.SUMS["ramps"]] -= (n_samples - counted) * np.maximum(knots, 0) + counted * knots
-    sums[:, table.SUMS["energies"].stop :] /= counted
-    return sums
-
-
-@lru_cache(256)
-def even_weights(shape: tuple[int, int], stride: int) -> np.ndarray:
-    """Equal weights on the samples of a flat plane, and none on its padding."""
-    height, width = (len(sample_positions(size, stride)) for size in shape)
-    weights = np.zeros((height, padded_width(width)), np.float32)
-    weights[:, :width] = 1 / (height * width)
-    return weights.reshape(1, -1)
-
-
-def _groups(means: Groups, white: float) -> Groups:
+def _groups(means: Groups, white: float, floor: float) -> Groups:
     lead = means["ramps"].shape[:2]
     histograms = _histograms(means["ramps"].reshape(*lead, len(table.COUNTED), -1))
 
@@ -121,7 +99,7 @@ def _groups(means: Groups, white: float) -> Groups:
     covariance = products - means["magnitudes"][..., None] * means["magnitudes"][..., None, :]
     relative = np.einsum("...ii->...i", products)[..., len(table.ROUND) :]
     energies = relative.reshape(*lead, N_SCALES, -1) * means["energies"][..., None]
-    energies = np.log(energies / white + FLOOR)
+    energies = np.log(energies / white + floor)
     turned = covariance[..., _TURNS[:, :, None], _TURNS[:, None, :]]
     return {
         "cosines": np.sqrt(of(table.COSINES)),

@@ -10,14 +10,14 @@ import numpy as np
 
 from ..engine import resample, warp
 from ..images import Batch, luminance
-from .extractor import Describer, Family
+from .extractor import Extractor, Family
 from .histogram import sample_window
-from .shape import SIDE
 
 #: Views of a larger image are taken from a window of this side.
 WINDOW_SIDE = 768
 #: Takes and gives bands x height x width, with white at 1.
 View = Callable[[np.ndarray], np.ndarray]
+Kinds = dict[Family, tuple[str, ...]]
 
 
 def _corner(row: int, column: int, image: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ def _gamma(power: float, image: np.ndarray) -> np.ndarray:
 _CORNERS: list[View] = [partial(_corner, row, column) for row in (0, 1) for column in (0, 1)]
 _MIRROR: View = partial(np.flip, axis=2)
 
-#: Each family's views, by kind.
+#: Each family's views, by kind. Models name their kinds, so other views need another name.
 VIEWS: dict[Family, dict[str, list[View]]] = {
     "texture": {
         "part": _CORNERS,
@@ -86,34 +86,33 @@ VIEWS: dict[Family, dict[str, list[View]]] = {
 }
 
 
-def view_kinds(describer: Describer, family: Family) -> list[str]:
-    """The kind of each of a family's views, in order."""
-    return [kind for kind, _ in _views(describer, family)]
+def default_kinds(extractor: Extractor) -> Kinds:
+    return {
+        family: tuple(k for k in VIEWS[family] if k != "turn" or extractor.rotation_invariant)
+        for family in extractor.families
+    }
 
 
-def movements(describer: Describer, batch: Batch, threads: int) -> list[list[np.ndarray]]:
+def movements(
+    extractor: Extractor, kinds: Kinds, batch: Batch, threads: int
+) -> list[list[np.ndarray]]:
     """For each image and family, views x features: how far each view moves the features."""
     masks = [None] * len(batch.pixels) if batch.masks is None else batch.masks
+    side = 4 * extractor.layout.side
     return [
-        [_movement(describer, one, _subject(one, pixels, mask)) for one in describer.families]
+        [
+            _movement(extractor, one, kinds[one], _subject(one, pixels, mask, side))
+            for one in extractor.families
+        ]
         for pixels, mask in zip(batch.pixels, masks, strict=True)
     ]
 
 
-def _views(describer: Describer, family: Family) -> list[tuple[str, View]]:
-    return [
-        (kind, view)
-        for kind, views in VIEWS[family].items()
-        for view in views
-        if kind != "turn" or describer.rotation_invariant
-    ]
-
-
-def _subject(family: Family, pixels: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+def _subject(family: Family, pixels: np.ndarray, mask: np.ndarray | None, side: int) -> np.ndarray:
     """As little of an image as gives a family's features."""
     if family in ("shape", "phase"):
         grey = luminance(pixels[None])
-        return grey if grey.size <= (4 * SIDE) ** 2 else resample(grey, (4 * SIDE, 4 * SIDE))
+        return grey if grey.size <= side**2 else resample(grey, (side, side))
     if mask is None:
         mask = np.broadcast_to(True, pixels.shape[1:])
     window = sample_window(mask, WINDOW_SIDE)
@@ -122,12 +121,14 @@ def _subject(family: Family, pixels: np.ndarray, mask: np.ndarray | None) -> np.
     return pixels if family == "colour" else luminance(pixels[None])
 
 
-def _movement(describer: Describer, family: Family, image: np.ndarray) -> np.ndarray:
-    unit = image / describer.white
-    views = [unit, *(view(unit) for _, view in _views(describer, family))]
+def _movement(
+    extractor: Extractor, family: Family, kinds: tuple[str, ...], image: np.ndarray
+) -> np.ndarray:
+    unit = image / extractor.white
+    views = [unit, *(view(unit) for kind in kinds for view in VIEWS[family][kind])]
     rows: dict[int, np.ndarray] = {}
     for shape in {view.shape for view in views}:
         alike = [index for index, view in enumerate(views) if view.shape == shape]
-        pixels = np.array([views[index] for index in alike], np.float32) * describer.white
-        rows.update(zip(alike, describer.rows([family], Batch(pixels, None)), strict=True))
+        pixels = np.array([views[index] for index in alike], np.float32) * extractor.white
+        rows.update(zip(alike, extractor.rows([family], Batch(pixels, None)), strict=True))
     return np.array([rows[index] - rows[0] for index in range(1, len(views))], np.float16)

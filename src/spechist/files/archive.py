@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import InputError
 from .atomic import replacing
 
-FORMAT, VERSION = "spechist model", 1
+FORMAT, VERSION = "spechist model", 2
 DOCUMENT = "model.json"
 MAX_MODEL_BYTES = 8 << 30
 MAX_DOCUMENT_BYTES = 256 << 20

@@ -122,6 +122,12 @@ class Raster:
         return None
 
 
+def even_slices(size: int, most: int) -> list[slice]:
+    """The fewest equal parts of an axis that are no longer than ``most``."""
+    count = -(-size // most)
+    return [slice(size * part // count, size * (part + 1) // count) for part in range(count)]
+
+
 def to_batch(piece: np.ndarray, name: str, domain: Domain | None = None) -> Batch | None:
     """A piece of a raster as a batch of one, or None if all of it is transparent."""
     stored = _stored(piece, name)

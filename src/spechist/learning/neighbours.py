@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from ..engine.loader import LANES, Kernel, aligned
+from ..engine.neighbours import DistanceTable
 from ..images.threads import spread
 
 Distance: TypeAlias = Literal["chi2", "kl", "l1", "squared"]
@@ -37,9 +37,9 @@ class References:
         self.distance, self.shape = distance, rows.shape
         if distance == "kl":
             smoothed = np.add(rows, SMOOTHING, dtype=float)
-            self._table, self._totals = np.log(smoothed).T, smoothed.sum(1)
+            self._logs, self._totals = np.log(smoothed).T, smoothed.sum(1)
         else:
-            self._table = _strips(rows)
+            self._table = DistanceTable(rows, distance)
 
     def distances(self, rows: np.ndarray) -> np.ndarray:
         """Rows x references."""
@@ -48,11 +48,8 @@ class References:
         if self.distance == "kl":
             p = np.add(rows, SMOOTHING, dtype=float)
             own = (p * np.log(p) - p).sum(1, keepdims=True)
-            return np.maximum(own - p @ self._table + self._totals, 0).astype(np.float32)
-        out = np.empty((len(rows), len(self._table) * LANES), np.float32)
-        kernel = Kernel(f"distances.{self.distance}")
-        kernel(np.ascontiguousarray(rows, np.float32), self._table, out)
-        return out[:, : self.shape[0]]
+            return np.maximum(own - p @ self._logs + self._totals, 0).astype(np.float32)
+        return self._table.distances(rows)
 
     def reduce(
         self,
@@ -65,11 +62,3 @@ class References:
         blocks = [slice(start, start + size) for start in range(0, max(len(rows), 1), size)]
         parts = spread(lambda block: function(self.distances(rows[block]), block), blocks, threads)
         return np.concatenate(parts)
-
-
-def _strips(rows: np.ndarray) -> np.ndarray:
-    """Strips x features x lanes, with zeros past the last row."""
-    padded = np.pad(rows, [(0, -len(rows) % LANES), (0, 0)])
-    strips = aligned((len(padded) // LANES, rows.shape[1], LANES))
-    strips[:] = padded.reshape(len(strips), LANES, -1).transpose(0, 2, 1)
-    return strips

@@ -13,6 +13,8 @@ from ..base.records import check_arrays
 class Perceptrons:
     """Three-layer perceptrons with tanh units: one with an output a class, or one a class."""
 
+    TAG = "perceptrons"
+
     hidden_weights: np.ndarray  # networks x features x units
     hidden_biases: np.ndarray  # networks x units
     output_weights: np.ndarray  # networks x units x outputs

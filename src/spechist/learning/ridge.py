@@ -46,6 +46,8 @@ class Vote(NamedTuple):
 class Ridge:
     """The kernel is ``exp(sharpness * (cosine - 1))``; the first examples are the landmarks."""
 
+    TAG = "ridge"
+
     sharpness: float
     coefficients: np.ndarray  # landmarks x classes
 
@@ -106,8 +108,10 @@ def _targets(codes: np.ndarray, heights: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Centres:
+class Centroids:
     """Stands in for a `Ridge`, and needs no landmarks."""
+
+    TAG = "centroids"
 
     shrinkage: np.ndarray  # dimensions x dimensions
     means: np.ndarray  # classes x dimensions, after the shrinkage
@@ -130,7 +134,7 @@ class Centres:
         return Points.of(self.means)
 
 
-def learn_centres(embedded: np.ndarray, codes: np.ndarray, n_classes: int) -> Centres:
+def learn_centroids(embedded: np.ndarray, codes: np.ndarray, n_classes: int) -> Centroids:
     """A class without examples stands at the origin, where it scores 0."""
     means = np.zeros((n_classes, embedded.shape[1]), np.float32)
     np.add.at(means, codes, embedded.astype(np.float32))
@@ -139,4 +143,4 @@ def learn_centres(embedded: np.ndarray, codes: np.ndarray, n_classes: int) -> Ce
     powers, axes = np.linalg.eigh(offsets.T @ offsets)
     level = WITHIN_LEVEL * powers.sum() / max(len(powers), 1) + 1e-9
     shrinkage = (axes * np.sqrt(level / (level + np.abs(powers)))).astype(np.float32, order="C")
-    return Centres(shrinkage, means @ shrinkage)
+    return Centroids(shrinkage, means @ shrinkage)

@@ -21,6 +21,8 @@ LEAST_SPREAD = 2e-3
 class Whitening:
     """``z - (z @ directions.T * shrinkage) @ directions``, where z is standardised."""
 
+    TAG = "whitening"
+
     columns: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
@@ -52,6 +54,8 @@ class Whitening:
 @dataclass(frozen=True, eq=False)
 class Projection:
     """A `Whitening` cut to its principal axes, for training sets too large to keep whole."""
+
+    TAG = "projection"
 
     columns: np.ndarray
     centre: np.ndarray

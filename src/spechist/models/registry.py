@@ -1,8 +1,4 @@
-"""Fitted models to files and back.
-
-A model is a tree of frozen dataclasses. A file chooses only among the classes that the fields'
-type hints name, and each class checks its own shapes as it is built.
-"""
+"""The kinds of model, and loading any of them."""
 
 from __future__ import annotations
 
@@ -13,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 from ..base.records import decode
 from ..errors import InputError
 from ..files.archive import read_archive
+from .migrations import migrate
 
 if TYPE_CHECKING:
-    from ..base.prediction import Model
+    pass
 
-#: Each kind of model, with its estimator. Only the kind in the file is imported.
+#: Each kind's record and its estimator, which has ``from_model``, by the record's tag. Only the
+#: kind in the file is imported.
 KINDS = {
-    "Recogniser": ("classifier.model.Recogniser", "classifier.estimator.ImageClassifier"),
-    "PublishedModel": ("published.model.PublishedModel", "published.estimator.PublishedClassifier"),
+    "classifier": ("classifier.model.ClassifierModel", "classifier.estimator.ImageClassifier"),
+    "published": ("published.model.PublishedModel", "published.estimator.PublishedClassifier"),
 }
 
 
@@ -34,7 +32,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    ImageClassifier or PublishedClassifier
+    estimator
+        Of the class that saved it.
 
     Raises
     ------
@@ -52,19 +51,22 @@ def load(path: str | os.PathLike[str]) -> Any:
     [7, 7, 9, 9]
     """
     model = read_model(path)
-    return _imported(KINDS[type(model).__name__][1]).from_model(model)
+    return _imported(KINDS[model.TAG][1]).from_model(model)
 
 
-def read_model(path: str | os.PathLike[str]) -> Model:
-    """A saved model as plain arrays, without scikit-learn."""
+def read_model(path: str | os.PathLike[str], *tags: str) -> Any:
+    """A saved model as plain arrays, without scikit-learn. ``tags`` limits its kind."""
     document, arrays = read_archive(path)
     try:
-        node = document["model"]
+        node = migrate(document["model"], document["version"])
         if node["type"] not in KINDS:
             raise InputError(f"this spechist knows no kind of model called {node['type']!r}")
-        return decode(node, _imported(KINDS[node["type"]][0]), "model", arrays)
-    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+        model = decode(node, _imported(KINDS[node["type"]][0]), "model", arrays)
+    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
         raise InputError(f"{path}: not a valid model: {error}") from error
+    if tags and model.TAG not in tags:
+        raise InputError(f"{path}: the kind of model is {model.TAG}, not {' or '.join(tags)}")
+    return model
 
 
 def _imported(name: str) -> Any:

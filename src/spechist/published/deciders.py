@@ -20,6 +20,8 @@ FALL_OFF = 8
 class Components:
     """The nearest neighbour among perceptual components, which stand in order of class."""
 
+    TAG = "components"
+
     rows: np.ndarray  # components x features
     counts: np.ndarray  # components of each class
     distance: Distance
@@ -66,6 +68,8 @@ class Components:
 class Projected:
     """The nearest neighbour in a subspace."""
 
+    TAG = "projected"
+
     basis: np.ndarray  # dimensions x features
     components: Components
 
@@ -88,6 +92,8 @@ class Projected:
 @dataclass(frozen=True, eq=False)
 class Machines:
     """Linear support vector machines: one for each class, or for each pair i < j in order."""
+
+    TAG = "machines"
 
     weights: np.ndarray  # machines x features; positive for the class, or for i
     biases: np.ndarray

@@ -23,6 +23,8 @@ from .pixels import Pixels
 class PublishedModel:
     """Features, and what decides on them. Its probabilities rank the classes, uncalibrated."""
 
+    TAG = "published"
+
     method: str
     classes: np.ndarray
     features: Representation | Pixels

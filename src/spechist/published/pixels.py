@@ -19,6 +19,8 @@ MAX_PIXELS = 1 << 21
 class Pixels:
     """The brightness at each place of one grid, to which any image is stretched."""
 
+    TAG = "pixels"
+
     shape: tuple[int, int]
     domain: Domain
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.neighbours import MAX_POINTS, Roles
 from ..errors import InputError
-from .neighbours import MAX_POINTS, Roles
 
 #: F is a mean over the queries. Past this many it is taken over an even sample of them, each
 #: still against every reference, which keeps the time linear.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .neighbours import Roles, nearest
+from ..engine.neighbours import Roles, nearest
 
 
 class Score(NamedTuple):

@@ -11,8 +11,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import fft, optimize
 
-from ..engine import Bank
-from ..engine.spectra import frequency_response
+from ..engine import Bank, frequency_response
 from ..images.threads import spread
 from .ensemble import HELD_RESPONSES, Canvas, Example, even_ranks, margins
 

@@ -13,7 +13,7 @@ from ...engine import resample
 from ...filters import Filter
 from ...images import Collection, Picture, Workers, map_batches, stack
 from ...images.threads import spread
-from ..model import Recogniser
+from ..model import ClassifierModel
 from .channels import channels_of
 
 N_NEIGHBOURS, N_FILTERS = 4, 4
@@ -76,7 +76,7 @@ class Explanation:
         save_figure(self, path)
 
 
-def explain(model: Recogniser, image: Collection, workers: Workers) -> Explanation:
+def explain(model: ClassifierModel, image: Collection, workers: Workers) -> Explanation:
     """Explain the decision on a collection's one image."""
     [row] = map_batches(model.rows, image, model.domain, workers)
     [probabilities], [novelty] = model.decide(row[None])
@@ -100,7 +100,7 @@ def explain(model: Recogniser, image: Collection, workers: Workers) -> Explanati
     )
 
 
-def _lead(model: Recogniser, rows: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+def _lead(model: ClassifierModel, rows: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     votes = model.votes(rows)
     if len(rivals) < 2:
         return -model.strangeness(votes)
@@ -108,7 +108,7 @@ def _lead(model: Recogniser, rows: np.ndarray, rivals: np.ndarray) -> np.ndarray
     return logits[:, rivals[0]] - logits[:, rivals[1]]
 
 
-def _distances(model: Recogniser, row: np.ndarray) -> np.ndarray:
+def _distances(model: ClassifierModel, row: np.ndarray) -> np.ndarray:
     cosines = [
         model.example_points(expert).directions @ point.directions[0]
         for expert, point in zip(model.experts, model.embed(row[None]), strict=True)
@@ -116,7 +116,7 @@ def _distances(model: Recogniser, row: np.ndarray) -> np.ndarray:
     return np.maximum(1 - np.average(cosines, 0, model.weights), 0)
 
 
-def _neighbour(model: Recogniser, index: int, distance: float) -> Neighbour:
+def _neighbour(model: ClassifierModel, index: int, distance: float) -> Neighbour:
     examples = model.examples
     thumbnail = examples.thumbnails[index] if examples.thumbnails.size else None
     label = model.classes[examples.codes[index]].item()
@@ -124,7 +124,7 @@ def _neighbour(model: Recogniser, index: int, distance: float) -> Neighbour:
 
 
 def _telling_filters(
-    model: Recogniser, row: np.ndarray, rivals: np.ndarray, nearest: list[int]
+    model: ClassifierModel, row: np.ndarray, rivals: np.ndarray, nearest: list[int]
 ) -> list[FilterEvidence]:
     """With one class there is no rival, and these are the filters that make the image strange."""
     examples = (model.features_like(index, model.families) for index in (nearest[0], nearest[-1]))
@@ -145,7 +145,7 @@ def _telling_filters(
 
 
 def _regions(
-    model: Recogniser, picture: Picture, row: np.ndarray, rivals: np.ndarray, threads: int
+    model: ClassifierModel, picture: Picture, row: np.ndarray, rivals: np.ndarray, threads: int
 ) -> np.ndarray:
     """Mask each square of cells in turn; a cell's figure is the mean over the squares on it."""
     size = picture.pixels.shape[:2]
@@ -171,8 +171,8 @@ def _regions(
     return regions
 
 
-def _reduced(model: Recogniser, picture: Picture) -> np.ndarray:
+def _reduced(model: ClassifierModel, picture: Picture) -> np.ndarray:
     pixels = stack([picture], picture.pixels.shape[2]).pixels[0]
     step = -(-max(pixels.shape[1:]) // SHOWN_SIDE)
     shape = -(-pixels.shape[1] // step), -(-pixels.shape[2] // step)
-    return resample(pixels, shape).transpose(1, 2, 0) / model.describer.white
+    return resample(pixels, shape).transpose(1, 2, 0) / model.extractor.white

@@ -22,7 +22,7 @@ STEP = 2
 ENOUGH_WINDOWS = 480
 
 
-class Knowledge(NamedTuple):
+class Statistics(NamedTuple):
     """What a model holds, in a form that adds up."""
 
     prototypes: np.ndarray
@@ -45,7 +45,7 @@ def learn_local(
     some = patches[:: -(-len(patches) // KNOT_PATCHES)]
     histograms = learn_histograms(some, surveyed.domain.peak, workers.threads, rotation_invariant)
     size, none = histograms.n_features, np.empty(0, int)
-    nothing = Knowledge(np.empty((0, size)), none, none, np.zeros((size, size)), {})
+    nothing = Statistics(np.empty((0, size)), none, none, np.zeros((size, size)), {})
     windows = _windows(histograms, patches, workers.threads)
     return _model(_added(nothing, windows, owners), histograms, surveyed.domain)
 
@@ -64,7 +64,7 @@ def extend_local(
     surveyed = replace(surveyed, domain=model.domain)
     patches, owners = sample_patches(images, codes, surveyed, workers, n_classes)
     own = zip(renumbering[model.own_codes].tolist(), model.own_factors, strict=True)
-    old = Knowledge(
+    old = Statistics(
         model.prototypes,
         renumbering[model.codes],
         model.counts,
@@ -96,7 +96,7 @@ def _unmasked(windows: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
     return windows[:, covered >= 0.95 * covered.max()][:, :: STEP * STEP]
 
 
-def _added(old: Knowledge, windows: list[np.ndarray], owners: np.ndarray) -> Knowledge:
+def _added(old: Statistics, windows: list[np.ndarray], owners: np.ndarray) -> Statistics:
     """With a prototype more for each patch's windows."""
     prototypes = np.vstack([old.prototypes, [own.mean(1, dtype=float) for own in windows]])
     codes = np.append(old.codes, owners)
@@ -111,10 +111,10 @@ def _added(old: Knowledge, windows: list[np.ndarray], owners: np.ndarray) -> Kno
         if (count := counts[members].sum()) >= ENOUGH_WINDOWS:
             before = old.own.get(code, old.shared) * (count - offsets.shape[1])
             own[code] = (before + scatter) / count
-    return Knowledge(prototypes, codes, counts, total / counts.sum(), own)
+    return Statistics(prototypes, codes, counts, total / counts.sum(), own)
 
 
-def _model(known: Knowledge, histograms: LocalHistograms, domain: Domain) -> LocalModel:
+def _model(known: Statistics, histograms: LocalHistograms, domain: Domain) -> LocalModel:
     order, shared = np.argsort(known.codes, kind="stable"), to_factor(known.shared)
     own_codes = sorted(known.own)
     own = [to_factor(known.own[code]) for code in own_codes]

@@ -29,6 +29,8 @@ class LocalModel:
     again however it is rounded.
     """
 
+    TAG = "local-model"
+
     histograms: LocalHistograms
     domain: Domain
     prototypes: np.ndarray  # float16: patches x features

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from ..loader import LANES
-from . import channel_table as table
-from .channel_table import FIRST_WAVELET, N_ORIENTATIONS, N_SCALES, SOFTENING
-from .lanes import Memory, Value, Variable, loop, maximum, minimum, splat, sqrt, vectorised, where
+from .. import channel_table as table
+from ..channel_table import FIRST_WAVELET, N_ORIENTATIONS, N_SCALES, SOFTENING
+from ..target import LANES
+from .lanes import Pointer, Value, Variable, loop, maximum, minimum, splat, sqrt, vectorised, where
 
 #: One pass multiplies a few channels by a few others, as many as the registers hold.
 TILE = (4, 4) if LANES > 8 else (2, 4)
@@ -50,7 +50,7 @@ def texture_sums(
 
 
 @vectorised
-def _divide_by_energy(planes: Memory, weights: Memory, floor: Memory) -> None:
+def _divide_by_energy(planes: Pointer, weights: Pointer, floor: Pointer) -> None:
     n_images, n_planes, size = planes.shape
     for image in loop(0, n_images):
         for scale in loop(0, N_SCALES):
@@ -64,7 +64,9 @@ def _divide_by_energy(planes: Memory, weights: Memory, floor: Memory) -> None:
 
 
 @vectorised
-def _measure(planes: Memory, weight: Memory, floor: Memory, levels: Memory, sums: Memory) -> None:
+def _measure(
+    planes: Pointer, weight: Pointer, floor: Pointer, levels: Pointer, sums: Pointer
+) -> None:
     """Find an image's levels, and start its sums."""
     size = planes.shape[1]
     pixels, spots = planes + table.PIXELS * size, planes + table.SPOTS * size
@@ -84,7 +86,7 @@ def _measure(planes: Memory, weight: Memory, floor: Memory, levels: Memory, sums
 
 @vectorised
 def _derive(
-    planes: Memory, weight: Memory, levels: Memory, start: Value, count: Value, channels: Memory
+    planes: Pointer, weight: Pointer, levels: Pointer, start: Value, count: Value, channels: Pointer
 ) -> None:
     """Every channel, as 0 where a pixel does not count."""
     size, run = planes.shape[1], channels.shape[1]
@@ -120,7 +122,7 @@ def _oriented(parts: list[Value], typical: Value) -> dict[range, list[Value]]:
 
 
 @vectorised
-def _add_up(channels: Memory, count: Value, sums: Memory) -> None:
+def _add_up(channels: Pointer, count: Value, sums: Pointer) -> None:
     """Each sum is kept lane by lane."""
     run, first = channels.shape[1], {name: span.start for name, span in table.SUMS.items()}
 
@@ -148,40 +150,40 @@ def _add_up(channels: Memory, count: Value, sums: Memory) -> None:
         add([first["magnitudes"] + row for row in rows], partial(_values, own, rows))
 
 
-def _ramps(channel: Memory, at: Value) -> list[Value]:
+def _ramps(channel: Pointer, at: Value) -> list[Value]:
     return [maximum(channel.load(at), knot) for knot in table.KNOTS]
 
 
-def _products(channels: Memory, pairs: list[tuple[Value, Value]], at: Value) -> list[Value]:
+def _products(channels: Pointer, pairs: list[tuple[Value, Value]], at: Value) -> list[Value]:
     return [mul(*_values(channels, pair, at)) for pair in pairs]
 
 
-def _values(channels: Memory, rows: Sequence[Value], at: Value) -> list[Value]:
+def _values(channels: Pointer, rows: Sequence[Value], at: Value) -> list[Value]:
     return [channels.load(row * channels.shape[1] + at) for row in rows]
 
 
 @vectorised
-def _total_lanes(sums: Memory, out: Memory) -> None:
+def _total_lanes(sums: Pointer, out: Pointer) -> None:
     for index in loop(0, out.shape[0]):
         out.add_sum(index, sums.load(index * LANES))
 
 
-def _wavelets(planes: Memory, scale: Value, size: Value) -> Memory:
+def _wavelets(planes: Pointer, scale: Value, size: Value) -> Pointer:
     return planes + (FIRST_WAVELET + scale * (2 * N_ORIENTATIONS)) * size
 
 
-def _typical_energy(wavelets: Memory, weight: Memory, size: Value) -> Value:
+def _typical_energy(wavelets: Pointer, weight: Pointer, size: Value) -> Value:
     return _mean(lambda at: _energy(_parts(wavelets, size, at)), weight, size)
 
 
-def _mean(value_at: Callable[[Value], Value], weight: Memory, size: Value) -> Value:
+def _mean(value_at: Callable[[Value], Value], weight: Pointer, size: Value) -> Value:
     total = Variable(splat(0))
     for at in loop(0, size, LANES):
         total.value += value_at(at) * weight.load(at)
     return total.value.across_lanes()
 
 
-def _parts(wavelets: Memory, size: Value, at: Value) -> list[Value]:
+def _parts(wavelets: Pointer, size: Value, at: Value) -> list[Value]:
     return [wavelets.load(index * size + at) for index in range(2 * N_ORIENTATIONS)]
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..loader import LANES
-from ..taps import GANG
+from ..taps import BUNDLE
+from ..target import LANES
 from .counting import deliver
-from .lanes import Memory, Value, Variable, loop, splat, vectorised
+from .lanes import Pointer, Value, Variable, loop, splat, vectorised
 
 ROWS_AT_ONCE = 2
 
@@ -26,16 +26,16 @@ def filter_tiles(taps: Any, pixels: np.ndarray, tiles: Any, scratch: Any, sink: 
             left, right = taps.across.bounds[column], taps.across.bounds[column + 1]
             _read(pixels[image], taps.down.sources[row], taps.across.sources[column], source)
             for start in range(left, right, LANES):
-                for gang in range(len(taps.pairs)):
-                    _convolve(source, start - left, bottom - top, taps, gang, strips)
+                for bundle in range(len(taps.pairs)):
+                    _convolve(source, start - left, bottom - top, taps, bundle, strips)
                     for pair in range(len(strips)):
-                        if taps.pairs[gang, pair, 0] >= 0:
+                        if taps.pairs[bundle, pair, 0] >= 0:
                             place = image, top, bottom, start
-                            deliver(strips[pair], taps.pairs[gang, pair], place, sink)
+                            deliver(strips[pair], taps.pairs[bundle, pair], place, sink)
 
 
 @vectorised
-def _read(image: Memory, rows: Memory, columns: Memory, tile: Memory) -> None:
+def _read(image: Pointer, rows: Pointer, columns: Pointer, tile: Pointer) -> None:
     height, width = tile.shape
     for y in loop(0, height):
         line = image + rows[y] * image.shape[1]
@@ -45,19 +45,19 @@ def _read(image: Memory, rows: Memory, columns: Memory, tile: Memory) -> None:
 
 @vectorised
 def _convolve(
-    tile: Memory, column: Value, n_rows: Value, taps: Any, gang: Value, strips: Memory
+    tile: Pointer, column: Value, n_rows: Value, taps: Any, bundle: Value, strips: Pointer
 ) -> None:
-    """Fill a strip for each pair of a gang."""
-    pitch, sign = taps.down.fold * tile.shape[1], taps.signs[gang]
-    slots = list(product(range(GANG), range(ROWS_AT_ONCE)))
+    """Fill a strip for each pair of a bundle."""
+    pitch, sign = taps.down.fold * tile.shape[1], taps.signs[bundle]
+    slots = list(product(range(BUNDLE), range(ROWS_AT_ONCE)))
     for y in loop(0, n_rows, ROWS_AT_ONCE):
         lines = [tile + ((y + row) * pitch + column) for row in range(ROWS_AT_ONCE)]
         sums = {slot: Variable(splat(0)) for slot in slots}
-        for tap in loop(taps.starts[gang], taps.starts[gang + 1]):
+        for tap in loop(taps.starts[bundle], taps.starts[bundle + 1]):
             near, far = taps.offsets[2 * tap], taps.offsets[2 * tap + 1]
             pixels = [line.load(near) + line.load(far) * sign for line in lines]
             for member, row in slots:
-                sums[member, row].value += pixels[row] * taps.weights[tap * GANG + member]
+                sums[member, row].value += pixels[row] * taps.weights[tap * BUNDLE + member]
         for member, row in slots:
             point = member // 2 * strips.shape[1] + y + row
             strips.store((2 * point + member % 2) * LANES, sums[member, row].value)

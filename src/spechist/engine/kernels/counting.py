@@ -9,16 +9,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..loader import LANES
+from ..target import LANES
 from .fourier import Point
-from .lanes import Memory, Value, Variable, loop, maximum, minimum, splat, vectorised, when, where
+from .lanes import Pointer, Value, Variable, loop, maximum, minimum, splat, vectorised, when, where
 from .shorts import LEAST, MOST, add_halves, packed
 
 EDGES_AT_ONCE = 10
 
 
 @vectorised
-def deliver(strip: Memory, pair: Memory, place: list[Value], sink: Any) -> None:
+def deliver(strip: Pointer, pair: Pointer, place: list[Value], sink: Any) -> None:
     """Hand a strip to a `Sink`. ``place`` is its image, top, bottom and left."""
     with when(sink.planes.shape[0].equals(0)):
         _count(strip, pair, place, sink)
@@ -30,7 +30,7 @@ def deliver(strip: Memory, pair: Memory, place: list[Value], sink: Any) -> None:
             plane.store(y * width, strip.load((2 * (y - top) + part) * LANES))
 
 
-def _count(strip: Memory, pair: Memory, place: list[Value], sink: Any) -> None:
+def _count(strip: Pointer, pair: Pointer, place: list[Value], sink: Any) -> None:
     (image, top, bottom, left), cells = place, sink.cells
     _, n_filters, n_cells, n_edges = sink.counts.shape
     filters = pair[0], where(pair[1] < 0, pair[0], pair[1])

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..loader import LANES
-from .lanes import Memory, Value, Variable, loop, maximum, minimum, splat, vectorised
+from ..target import LANES
+from .lanes import Pointer, Value, Variable, loop, maximum, minimum, splat, vectorised
 
 #: Independent sums, which hide the latency of each addition.
 ROWS_AT_ONCE = 4
@@ -20,7 +20,7 @@ def _summing(term: Callable[[Value, Value], Value]) -> Callable[..., None]:
     """The kernel that sums ``term(row's feature, reference's feature)`` over the features."""
 
     @vectorised
-    def sweep(rows: Memory, references: Memory, out: Memory) -> None:
+    def sweep(rows: Pointer, references: Pointer, out: Pointer) -> None:
         n_rows, n_features = rows.shape
         for strip in loop(0, references.shape[0]):
             own = references + strip * n_features * LANES

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from itertools import count
 from typing import Any
 
@@ -10,20 +12,35 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 
-from ..loader import ENTRY
+from ..target import ENTRY
 
 _OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
+@contextmanager
+def _plain_settings() -> Iterator[None]:
+    """A user's aids for debugging Numba code would leave no machine code, or code that raises."""
+    before = config.DISABLE_JIT, config.BOUNDSCHECK
+    config.DISABLE_JIT, config.BOUNDSCHECK = False, None
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT, config.BOUNDSCHECK = before
+
+
+@_plain_settings()
 def helper(function: Callable[..., Any]) -> Any:
     """Let kernels call a function."""
     return numba.njit(_nrt=False, **_OPTIONS)(function)
 
 
-def compile_entry(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> llvm.ModuleRef:
+@_plain_settings()
+def compile_entry(name: str, arguments: tuple[Any, ...]) -> llvm.ModuleRef:
     """An optimised module whose entry point calls the kernel on arguments like these."""
+    home, attribute = name.split(".")
+    kernel = getattr(import_module(f".{home}", __package__), attribute)
     kinds, dispatcher = tuple(map(_kind, arguments)), helper(kernel)
     dispatcher.compile(kinds)
     compiled = dispatcher.overloads[kinds]
@@ -33,7 +50,7 @@ def compile_entry(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> ll
         if not function.is_declaration:
             function.linkage = "external" if function.name == ENTRY else "internal"
         elif function.name.startswith(("numba_", "NRT_", "Py")):
-            raise TypeError(f"{kernel.__name__} needs {function.name} from Numba's runtime")
+            raise TypeError(f"{name} needs {function.name} from Numba's runtime")
     return module
 
 
@@ -59,7 +76,7 @@ def _kind(value: Any) -> types.Type:
 
 
 def _rebuild(context: Any, builder: ir.IRBuilder, kind: Any, words: Iterator[ir.Value]) -> Any:
-    """The inverse of ``native._flatten``."""
+    """The inverse of ``loader._flatten``."""
     if isinstance(kind, types.BaseTuple):
         items = [_rebuild(context, builder, item, words) for item in kind]
         return context.make_tuple(builder, kind, items)

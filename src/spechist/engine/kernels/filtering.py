@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..loader import LANES
+from ..target import LANES
 from .counting import deliver
 from .fourier import POINT, Point, transform, turn
-from .lanes import Memory, Value, loop, splat, vectorised
+from .lanes import Pointer, Value, loop, splat, vectorised
 
 
 def filter_tiles(plan: Any, pixels: np.ndarray, tiles: Any, scratch: Any, sink: Any) -> None:
@@ -47,7 +47,7 @@ def filter_tiles(plan: Any, pixels: np.ndarray, tiles: Any, scratch: Any, sink: 
 
 
 @vectorised
-def _read(image: Memory, rows: Memory, columns: Memory, slots: Memory, strips: Memory) -> None:
+def _read(image: Pointer, rows: Pointer, columns: Pointer, slots: Pointer, strips: Pointer) -> None:
     """Fill a strip with each block of a tile's columns."""
     for y in loop(0, rows.shape[0]):
         line = image + rows[y] * image.shape[1]
@@ -57,7 +57,7 @@ def _read(image: Memory, rows: Memory, columns: Memory, slots: Memory, strips: M
 
 
 @vectorised
-def _multiply(spectrum: Memory, plan: Any, start: Value, stop: Value, strip: Memory) -> None:
+def _multiply(spectrum: Pointer, plan: Any, start: Value, stop: Value, strip: Pointer) -> None:
     """Apply a pair's gains to the frequencies that it passes."""
     for index in loop(0, plan.across.folded.slots.shape[0]):
         Point(splat(0), splat(0)).store(strip, index)

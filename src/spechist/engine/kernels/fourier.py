@@ -13,9 +13,9 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from ..loader import LANES
+from ..target import LANES
 from ..tiling import BLOCK, RADICES
-from .lanes import Memory, Value, loop, shuffle, splat, vectorised, when
+from .lanes import Pointer, Value, loop, shuffle, splat, vectorised, when
 
 POINT = 2 * LANES
 
@@ -26,10 +26,10 @@ class Point:
     im: Value
 
     @staticmethod
-    def load(strip: Memory, index: Value | int) -> Point:
+    def load(strip: Pointer, index: Value | int) -> Point:
         return Point(strip.load(index * POINT), strip.load(index * POINT + LANES))
 
-    def store(self, strip: Memory, index: Value | int) -> None:
+    def store(self, strip: Pointer, index: Value | int) -> None:
         strip.store(index * POINT, self.re)
         strip.store(index * POINT + LANES, self.im)
 
@@ -86,7 +86,7 @@ def _odd_dft(points: list[Point]) -> list[Point]:
 
 
 @vectorised
-def transform(strip: Memory, axis: Any) -> None:
+def transform(strip: Pointer, axis: Any) -> None:
     """Transform a strip in place. Input k stands at ``axis.slots[k]``; the output is in order."""
     length = axis.slots.shape[0]
     for start in loop(0, length, BLOCK):
@@ -100,7 +100,7 @@ def transform(strip: Memory, axis: Any) -> None:
                 _join(strip, length, candidate, span, axis.roots + first_root)
 
 
-def _join(strip: Memory, length: Value, radix: int, span: Value, roots: Memory) -> None:
+def _join(strip: Pointer, length: Value, radix: int, span: Value, roots: Pointer) -> None:
     """Join each ``radix`` neighbouring transforms of ``span`` points into one."""
     for start in loop(0, length, span * radix):
         for k in loop(0, span):
@@ -114,7 +114,7 @@ def _join(strip: Memory, length: Value, radix: int, span: Value, roots: Memory) 
 
 
 @vectorised
-def turn(strips: Memory, block: Value, starts: Memory, slots: Memory, target: Memory) -> None:
+def turn(strips: Pointer, block: Value, starts: Pointer, slots: Pointer, target: Pointer) -> None:
     """Make a strip whose lanes are one block of the points of ``strips``.
 
     Strip s counts as zero where ``starts[s]`` equals ``starts[s + 1]``.

@@ -19,7 +19,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..loader import LANES
+from ..target import LANES
 
 INT, FLOAT = ir.IntType(64), ir.FloatType()
 VECTOR, _BITS = ir.VectorType(FLOAT, LANES), ir.IntType(LANES)
@@ -75,14 +75,14 @@ class Value:
         return total
 
 
-class Memory:
+class Pointer:
     """A C-contiguous array, indexed as if flat."""
 
     def __init__(self, data: ir.Value, shape: list[Value]) -> None:
         self.data, self.shape = data, shape
 
-    def __add__(self, offset: Value | int) -> Memory:
-        return Memory(builder.gep(self.data, [_whole(offset)]), self.shape)
+    def __add__(self, offset: Value | int) -> Pointer:
+        return Pointer(builder.gep(self.data, [_whole(offset)]), self.shape)
 
     def __getitem__(self, index: Value | int) -> Value:
         """An integer, or a float in every lane."""
@@ -98,7 +98,7 @@ class Memory:
     def store(self, index: Value | int, vector: Value) -> None:
         builder.store(vector.ir, self._vector(index), align=4)
 
-    def pick(self, indices: Memory) -> Value:
+    def pick(self, indices: Pointer) -> Value:
         """The items at `LANES` indices, in one load if they follow each other."""
         words = ir.VectorType(ir.IntType(32), LANES)
         own = builder.load(builder.bitcast(indices.data, words.as_pointer()), align=4)
@@ -218,7 +218,7 @@ def _align_stack() -> None:
 def _stand_in(context: Any, kind: Any, value: ir.Value) -> Any:
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder.current, value)
-        return Memory(array.data, [Value(n) for n in cgutils.unpack_tuple(builder, array.shape)])
+        return Pointer(array.data, [Value(n) for n in cgutils.unpack_tuple(builder, array.shape)])
     if not isinstance(kind, types.BaseTuple):
         return Value(context.cast(builder.current, value, kind, types.int64))
     items = [_stand_in(context, k, builder.extract_value(value, i)) for i, k in enumerate(kind)]

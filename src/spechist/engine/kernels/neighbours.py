@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..loader import LANES
-from .lanes import Memory, Value, Variable, loop, minimum, splat, vectorised, where
+from ..target import LANES
+from .lanes import Pointer, Value, Variable, loop, minimum, splat, vectorised, where
 
 REFERENCES_AT_ONCE = 8
 
@@ -21,7 +21,7 @@ def find_nearest(queries: np.ndarray, references: np.ndarray, found: np.ndarray)
 
 
 @vectorised
-def _search(queries: Memory, references: Memory, found: Memory) -> None:
+def _search(queries: Pointer, references: Pointer, found: Pointer) -> None:
     n_references, n_columns = references.shape
     classes, numbers, far = queries.load(0), queries.load(LANES), splat(np.inf)
     same, other = [(Variable(far), Variable(splat(0))) for _ in range(2)]
@@ -39,7 +39,7 @@ def _search(queries: Memory, references: Memory, found: Memory) -> None:
     found.store(LANES, other[1].value)
 
 
-def _squared_distances(queries: Memory, rows: list[Memory]) -> list[Value]:
+def _squared_distances(queries: Pointer, rows: list[Pointer]) -> list[Value]:
     totals = [Variable(splat(0)) for _ in rows]
     for column in loop(2, queries.shape[0]):
         coordinates = queries.load(column * LANES)

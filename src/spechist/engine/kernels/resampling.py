@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..loader import LANES
+from ..target import LANES
 from .entry import helper
-from .lanes import Memory, Value, Variable, loop, maximum, minimum, splat, vectorised
+from .lanes import Pointer, Value, Variable, loop, maximum, minimum, splat, vectorised
 
 AT_ONCE = 4  # independent sums, which hide the latency of each
 
@@ -23,7 +23,7 @@ def resample_planes(table: Any, planes: np.ndarray, half: np.ndarray, out: np.nd
 
 
 @vectorised
-def _down(table: Any, plane: Memory, top: Value, count: Value, half: Memory) -> None:
+def _down(table: Any, plane: Pointer, top: Value, count: Value, half: Pointer) -> None:
     """The last vectors of a row step back, so as not to pass its end."""
     width, n_taps = plane.shape[1], table.down.shape[1]
     for y in loop(0, count):
@@ -39,7 +39,7 @@ def _down(table: Any, plane: Memory, top: Value, count: Value, half: Memory) -> 
 
 
 @vectorised
-def _across(table: Any, half: Memory, top: Value, count: Value, out: Memory) -> None:
+def _across(table: Any, half: Pointer, top: Value, count: Value, out: Pointer) -> None:
     """A row's last vector spills into the next row, so it goes first, and rows go in order."""
     width, (n_blocks, n_taps, _) = half.shape[1], table.across.shape
     for step in loop(0, n_blocks):

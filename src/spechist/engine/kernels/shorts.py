@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from llvmlite import ir
 
-from ..loader import LANES
-from .lanes import INT, Memory, Value, builder, when, where
+from ..target import LANES
+from .lanes import INT, Pointer, Value, builder, when, where
 
 #: Floats between these are whole numbers, whose last 16 bits run through all of int16 in order.
 LEAST, MOST = 1.5 * 2**23 - 2**15, 1.5 * 2**23 + 2**15 - 1
@@ -19,7 +19,7 @@ def packed(low: Value, high: Value) -> Value:
     return Value(builder.bitcast(builder.or_(first, second), _SHORTS))
 
 
-def add_halves(shorts: Value, lanes: Value, totals: list[Memory], both: Value) -> None:
+def add_halves(shorts: Value, lanes: Value, totals: list[Pointer], both: Value) -> None:
     """Add up each half of some lanes into a float64; the high halves only with ``both``.
 
     Neither sum may reach 2 ** 16.

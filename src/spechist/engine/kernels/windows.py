@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..loader import LANES
+from ..target import LANES
 from .entry import helper
-from .lanes import Memory, Value, loop, maximum, minimum, shuffle, vectorised
+from .lanes import Pointer, Value, loop, maximum, minimum, shuffle, vectorised
 
 CELL = 4  # the shuffles of `_climb` add up this many neighbours
 
@@ -24,7 +24,7 @@ def count_cells(planes: np.ndarray, knots: np.ndarray, out: np.ndarray) -> None:
 
 
 @vectorised
-def _climb(plane: Memory, knots: Memory, ramp: Value, out: Memory) -> None:
+def _climb(plane: Pointer, knots: Pointer, ramp: Value, out: Pointer) -> None:
     low, high, width = knots[ramp], knots[ramp + 1], plane.shape[1]
     gain = 1 / (CELL * CELL * (high - low))
     for row in loop(0, out.shape[0]):

@@ -1,4 +1,4 @@
-"""The two neighbours of equation 2.2, in memory that is linear in the number of points."""
+"""Distances and nearest neighbours, with one point in each lane."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.loader import LANES, Kernel
 from ..images.threads import spread
+from .loader import Kernel
+from .target import LANES, aligned, padded
 
 #: The kernel numbers points in float32.
 MAX_POINTS = 2**24
@@ -36,3 +37,18 @@ def nearest(points: np.ndarray, roles: Roles, threads: int = 1) -> np.ndarray:
     search = Kernel("neighbours.find_nearest")
     spread(lambda part: search(queries[part], references, found[part]), parts, threads)
     return found.transpose(1, 0, 2).reshape(2, -1)[:, : len(roles.queries)].astype(np.intp)
+
+
+class DistanceTable:
+    """References, from which to measure "chi2", "l1" or "squared" distances."""
+
+    def __init__(self, rows: np.ndarray, distance: str) -> None:
+        self._count, self._kernel = len(rows), f"distances.{distance}"
+        columns = padded(rows.T).reshape(rows.shape[1], -1, LANES)
+        self._strips = aligned((columns.shape[1], len(columns), LANES))
+        self._strips[:] = columns.swapaxes(0, 1)
+
+    def distances(self, rows: np.ndarray) -> np.ndarray:
+        out = np.empty((len(rows), len(self._strips) * LANES), np.float32)
+        Kernel(self._kernel)(np.ascontiguousarray(rows, np.float32), self._strips, out)
+        return out[:, : self._count]

@@ -1,4 +1,4 @@
-"""The order of the default classifier's planes, channels and sums. Importing it is cheap."""
+"""The order of the default classifier's planes, channels and sums."""
 
 from itertools import accumulate
 

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features.extractor import Describer
-from ..features.views import view_kinds
+from ..errors import InputError
+from ..features.extractor import Extractor, Family
+from ..features.views import VIEWS
 from ..images.threads import spread
 from ..learning.calibration import reference, strangeness, weigh
-from ..learning.ridge import MAX_LANDMARKS, Centres, Points, Ridge, learn_centres, learn_ridge
+from ..learning.ridge import MAX_LANDMARKS, Centroids, Points, Ridge, learn_centroids, learn_ridge
 from ..learning.whitening import Metric, Projection, learn_whitening
-from .cues import Cue, alignment, cues_for, prior_weights
-from .expert import Expert
-from .memory import Memory, ranks_in_class
+from .cues import Cue, alignment, prior_weights
+from .examples import MemoryBank, ranks_in_class
 
 FOLDS = 5
 #: Folds are held out until this many images have been; one fold gives at most `MOST_HELD_OUT`.
@@ -27,8 +27,42 @@ ENOUGH_HELD_OUT, MOST_HELD_OUT = 750, 3000
 LONE_REACH = 20.0
 #: Past this many classes, a set too large for an exact regression is classified by its means.
 MANY_CLASSES = MAX_LANDMARKS // 8
-
 Space = tuple[Metric, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Expert:
+    TAG = "expert"
+
+    cue: Cue
+    weight: float
+    metric: Metric
+    voter: Ridge | Centroids
+    #: Under a `Projection`, every example in its space, as float16. Otherwise empty, because the
+    #: model's memory gives them.
+    embedded: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not 0 < self.weight < 1e6 or self.embedded.shape[1:] != (self.metric.n_dimensions,):
+            raise InputError(f"{self.cue.name}: the weight or the examples do not fit the metric")
+
+    def check(self, n_features: int, examples: np.ndarray, n_classes: int) -> None:
+        """Refuse to stand in a model with other features, examples or classes than its own."""
+        columns, n_dimensions = self.metric.columns, self.metric.n_dimensions
+        width = n_dimensions if examples is self.embedded else n_features
+        if not (columns.size and 0 <= columns.min() <= columns.max() < n_features):
+            raise InputError(f"{self.cue.name}: reads features that do not exist")
+        if examples.shape[1] != width or not self.voter.fits(
+            len(examples), n_dimensions, n_classes
+        ):
+            raise InputError(
+                f"{self.cue.name}: its coefficients do not fit the examples and classes"
+            )
+
+
+def families_of(experts: tuple[Expert, ...]) -> tuple[Family, ...]:
+    """Those that an expert uses; no other is computed to predict."""
+    return tuple(dict.fromkeys(expert.cue.family for expert in experts))
 
 
 @dataclass(frozen=True)
@@ -39,17 +73,15 @@ class Candidate:
     space: Callable[[np.ndarray], Space]
 
 
-class Panel(NamedTuple):
+class Mixture(NamedTuple):
     experts: tuple[Expert, ...]
     bias: np.ndarray
     known: np.ndarray  # for `novelty.novelty`
 
 
-def remembered(describer: Describer, memory: Memory) -> list[Candidate]:
+def remembered(extractor: Extractor, cues: tuple[Cue, ...], memory: MemoryBank) -> list[Candidate]:
     """Candidates that learn their metric afresh, so that held-out images leave no trace in it."""
-    return [
-        Candidate(cue, partial(_whitened, describer, memory, cue)) for cue in cues_for(describer)
-    ]
+    return [Candidate(cue, partial(_whitened, extractor, memory, cue)) for cue in cues]
 
 
 def projected(cue: Cue, projection: Metric, embedded: np.ndarray) -> Candidate:
@@ -57,16 +89,18 @@ def projected(cue: Cue, projection: Metric, embedded: np.ndarray) -> Candidate:
     return Candidate(cue, lambda _: (projection, embedded))
 
 
-def framing(describer: Describer, memory: Memory) -> float:
+def framing(extractor: Extractor, memory: MemoryBank) -> float:
     """The examples' `alignment`."""
-    if "shape" not in describer.families:
+    if "shape" not in extractor.families:
         return 0.0
-    columns = describer.columns("shape")["edges"]
-    features = memory.features[describer.families.index("shape")]
+    columns = extractor.columns("shape")["edges"]
+    features = memory.features[extractor.families.index("shape")]
     return alignment(features[:, columns.reshape(len(columns), -1)].astype(np.float32))
 
 
-def convene(candidates: list[Candidate], codes: np.ndarray, framed: float, threads: int) -> Panel:
+def fit_experts(
+    candidates: list[Candidate], codes: np.ndarray, framed: float, threads: int
+) -> Mixture:
     counts = np.bincount(codes)
     folds = _folds(codes)
     held = np.concatenate(folds) if folds else np.empty(0, int)
@@ -79,17 +113,17 @@ def convene(candidates: list[Candidate], codes: np.ndarray, framed: float, threa
     experts = spread(lambda pair: _expert(*pair, codes), chosen, threads)
     strange = strangeness(nearest, scores, weights)
     known = strange[fair] if fair.any() else strange if len(held) else np.log([LONE_REACH])
-    return Panel(tuple(experts), bias, reference(known))
+    return Mixture(tuple(experts), bias, reference(known))
 
 
-def _whitened(describer: Describer, memory: Memory, cue: Cue, train: np.ndarray) -> Space:
-    index = describer.families.index(cue.family)
+def _whitened(extractor: Extractor, memory: MemoryBank, cue: Cue, train: np.ndarray) -> Space:
+    index = extractor.families.index(cue.family)
     features, movements = memory.features[index], memory.movements[index]
-    kinds = view_kinds(describer, cue.family)
+    kinds = [kind for kind in memory.views[cue.family] for _ in VIEWS[cue.family][kind]]
     weights = np.array([cue.disregards.get(kind, 0) for kind in kinds], np.float32)
     sources = np.isin(memory.sources, train)
     movements = movements[sources if sources.any() else ...][:, weights > 0]
-    columns = describer.columns(cue.family)
+    columns = extractor.columns(cue.family)
     whitening = learn_whitening(
         features[train],
         (movements * weights[weights > 0, None]).reshape(-1, features.shape[1]),
@@ -134,13 +168,15 @@ def _expert(candidate: Candidate, weight: float, codes: np.ndarray) -> Expert:
     metric, embedded = candidate.space(everything)
     voter = _voter(cue, embedded, codes, everything)
     kept = embedded if isinstance(metric, Projection) else embedded[:0]
-    return Expert(cue.name, cue.family, float(weight), metric, voter, kept.astype(np.float16))
+    return Expert(cue, float(weight), metric, voter, kept.astype(np.float16))
 
 
-def _voter(cue: Cue, embedded: np.ndarray, codes: np.ndarray, train: np.ndarray) -> Ridge | Centres:
+def _voter(
+    cue: Cue, embedded: np.ndarray, codes: np.ndarray, train: np.ndarray
+) -> Ridge | Centroids:
     n_classes = codes.max() + 1
     if len(codes) > MAX_LANDMARKS and n_classes > MANY_CLASSES:
-        return learn_centres(embedded[train], codes[train], n_classes)
+        return learn_centroids(embedded[train], codes[train], n_classes)
     return learn_ridge(
         Points.of(embedded[train]), codes[train], n_classes, cue.sharpness, cue.ridge
     )

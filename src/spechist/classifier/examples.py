@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
+from ..features.views import Kinds
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +16,8 @@ class Examples:
 
     The order takes one image from each class in turn, so every prefix is a balanced sample.
     """
+
+    TAG = "examples"
 
     names: np.ndarray
     digests: np.ndarray
@@ -32,12 +35,15 @@ class Examples:
 
 
 @dataclass(frozen=True, eq=False)
-class Memory:
+class MemoryBank:
     """Every family's features, whole. Kept while there are few enough images."""
+
+    TAG = "memory"
 
     features: tuple[np.ndarray, ...]  # for each family, float16: examples x features
     movements: tuple[np.ndarray, ...]  # for each family, float16: sources x views x features
     sources: np.ndarray  # the examples that views were made of
+    views: Kinds
 
     def __post_init__(self) -> None:
         for features, movements in zip(self.features, self.movements, strict=True):
