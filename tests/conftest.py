@@ -2,7 +2,7 @@
 
 from hypothesis import settings
 
-from spechist.files import reading
+from spechist.files import pictures
 
 settings.register_profile("spechist", derandomize=True, deadline=None, database=None)
 settings.load_profile("spechist")
@@ -10,5 +10,5 @@ settings.load_profile("spechist")
 
 def pytest_unconfigure():
     """Doctests keep the reader's globals past the end, and OpenImageIO would call that a leak."""
-    reading._library.cache_clear()
-    reading._straight_alpha.cache_clear()
+    pictures.openimageio.cache_clear()
+    pictures._straight_alpha.cache_clear()

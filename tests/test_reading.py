@@ -1,5 +1,6 @@
 """Files as cameras, scanners and editors write them."""
 
+import io
 import os
 import struct
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -14,6 +16,7 @@ from PIL import Image, ImageOps
 
 from spechist import InputError, read_image
 from spechist.files.reading import read_masked
+from spechist.files.writing import write_image
 
 COLOUR = np.random.default_rng(0).integers(0, 256, (40, 48, 3), np.uint8)
 GREY = COLOUR[..., 1].copy()
@@ -80,7 +83,7 @@ def test_pictures_come_upright(tmp_path, suffix, orientation):
     np.testing.assert_allclose(read_image(path), ImageOps.exif_transpose(reference), atol=5)
 
 
-@pytest.mark.parametrize("suffix", ["png", "tif", "webp", "tga", "jp2"])
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp", "tga", "jp2", "sgi", "dds"])
 def test_transparent_pixels_are_masked_and_translucent_ones_keep_their_colour(tmp_path, suffix):
     Image.fromarray(RGBA).save(tmp_path / f"a.{suffix}", lossless=True)
     pixels, visible = read_masked(tmp_path / f"a.{suffix}")
@@ -101,6 +104,80 @@ def test_a_transparent_palette_entry_is_masked(tmp_path, suffix):
     np.testing.assert_array_equal(read_masked(tmp_path / f"a.{suffix}")[1], np.array(PALETTE) != 3)
 
 
+@pytest.mark.parametrize("suffix", ["png", "tif", "tga", "jp2"])
+def test_the_alpha_of_grey_is_no_band(tmp_path, suffix):
+    Image.fromarray(np.dstack([GREY, ALPHA])).save(tmp_path / f"a.{suffix}")
+    pixels, visible = read_masked(tmp_path / f"a.{suffix}")
+    np.testing.assert_array_equal(visible, ALPHA > 0)
+    np.testing.assert_array_equal(pixels[visible], GREY[visible])
+
+
+@pytest.mark.parametrize("suffix", ["png", "jxl", "jp2", "exr"])
+def test_deep_alpha_leaves_the_colours_alone(tmp_path, suffix):
+    path, wide = tmp_path / f"a.{suffix}", RGBA.astype(np.uint16) * 257
+    if suffix == "exr":  # whose colours are stored multiplied by alpha
+        write_image(path, np.dstack([COLOUR * (ALPHA[..., None] / 255), ALPHA]) / 255)
+    else:
+        encode = {"png": "png_encode", "jxl": "jpegxl_encode", "jp2": "jpeg2k_encode"}[suffix]
+        path.write_bytes(getattr(imagecodecs, encode)(wide))
+    pixels, visible = read_masked(path)
+    white = 1 if suffix == "exr" else 65535
+    np.testing.assert_allclose(pixels[visible] / white, COLOUR[visible] / 255, atol=2e-3)
+
+
+def test_avif_comes_upright_with_its_alpha(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(RGBA).save(tmp_path / "a.avif", exif=exif, quality=100, subsampling="4:4:4")
+    pixels, visible = read_masked(tmp_path / "a.avif")
+    np.testing.assert_array_equal(visible, np.rot90(ALPHA > 0, -1))
+    np.testing.assert_allclose(pixels[visible], np.rot90(COLOUR, -1)[visible], atol=4)
+
+
+def jpeg(pixels, **options):
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", **options)
+    return buffer.getvalue()
+
+
+def with_gain_map(pixels):
+    def xmp(more):
+        return (
+            '<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+            '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description '
+            f'xmlns:hdrgm="http://ns.adobe.com/hdr-gain-map/1.0/" hdrgm:Version="1.0" {more}/>'
+            "</rdf:RDF></x:xmpmeta>"
+        ).encode()
+
+    gain = jpeg(GREY[:10, :12], xmp=xmp('hdrgm:GainMapMax="2" hdrgm:HDRCapacityMax="2"'))
+    return jpeg(pixels, xmp=xmp("")) + gain
+
+
+CLEAN = jpeg(COLOUR)
+PIXELS_START = CLEAN.index(b"\xff\xda") + 14
+QUIRKS = {
+    "padded header": CLEAN.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1),
+    "zero scan fields": CLEAN[: PIXELS_START - 3] + bytes(3) + CLEAN[PIXELS_START:],
+    "padded end": CLEAN[:-2] + bytes(40) + CLEAN[-2:],
+    "no end marker": CLEAN[:-2],
+    "unknown revision": CLEAN.replace(b"JFIF\0\x01", b"JFIF\0\x03"),
+    "trailer": CLEAN + b"a phone's film",
+    "gain map": with_gain_map(COLOUR),
+}
+
+
+@pytest.mark.parametrize("quirk", QUIRKS)
+def test_a_whole_jpeg_is_read_despite_a_quirk_and_a_cut_one_is_not(tmp_path, quirk):
+    (path := tmp_path / "a.jpg").write_bytes(QUIRKS[quirk])
+    np.testing.assert_array_equal(read_image(path), Image.open(io.BytesIO(CLEAN)), strict=True)
+    path.write_bytes(QUIRKS[quirk][: len(CLEAN) - 200])
+    assert "truncated" in refusal(path)
+
+
+def test_a_cut_jpeg_that_was_given_an_end_marker_is_refused(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(CLEAN[:-300] + CLEAN[-2:])
+    assert "truncated" in refusal(tmp_path / "a.jpg")
+
+
 def refusal(path):
     with pytest.raises(InputError) as caught:
         read_image(path)
@@ -109,7 +186,9 @@ def refusal(path):
     return message
 
 
-@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "bmp", "gif", "webp", "ppm", "jp2"])
+@pytest.mark.parametrize(
+    "suffix", ["png", "jpg", "tif", "bmp", "gif", "webp", "ppm", "jp2", "avif"]
+)
 @pytest.mark.parametrize("kept", [0.01, 0.5, 0.95])
 def test_truncated_files_are_refused(tmp_path, suffix, kept):
     path = tmp_path / f"cut.{suffix}"
@@ -129,8 +208,10 @@ def test_truncated_files_are_refused(tmp_path, suffix, kept):
         ("a.jpg", lambda path: path.write_text("<html>" * 50), "not an image"),
         ("a.txt", lambda path: path.write_text("notes " * 50), "not an image"),
         ("a.null", lambda path: path.write_text("notes"), "not an image"),
-        ("a.tif", tiff(np.stack([GREY] * 5)), "several pages"),
-        ("a.gif", pillow(GREY, save_all=True, append_images=[PALETTE]), "several pages"),
+        ("a.tif", tiff(np.stack([GREY] * 5)), "a stack of 5"),
+        ("a.gif", pillow(GREY, save_all=True, append_images=[PALETTE]), "several frames"),
+        ("a.png", pillow(COLOUR, save_all=True, append_images=[PALETTE]), "several frames"),
+        ("a.tif", tiff(GREY.astype(np.complex64)), "not pixels"),
     ],
 )
 def test_other_files_are_refused_with_the_cause(tmp_path, name, make, reason):
@@ -151,12 +232,15 @@ def test_a_huge_picture_is_refused_from_its_header(tmp_path):
 def test_decoding_starts_no_threads_and_lets_python_run(tmp_path):
     big = np.tile(COLOUR, (40, 40, 1))
     tifffile.imwrite(tmp_path / "a.tif", big, compression="zlib", rowsperstrip=16)
+    Image.fromarray(big).save(tmp_path / "a.png")
     script = """
 import os, sys, threading, time
 from spechist import read_image
 count = lambda: len(os.listdir("/proc/self/task"))
 before = count()
 read_image(sys.argv[1])
+assert not {"tifffile", "PIL"} & set(sys.modules)
+read_image(sys.argv[2])
 assert count() == before
 import OpenImageIO
 decode, ticks, during = OpenImageIO.ImageInput.read_image, [], []
@@ -173,4 +257,6 @@ while reader.is_alive():
     ticks.append(time.sleep(0.0002))
 assert sum(during)
 """
-    subprocess.run([sys.executable, "-c", script, tmp_path / "a.tif"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script, tmp_path / "a.png", tmp_path / "a.tif"], check=True
+    )

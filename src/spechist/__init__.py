@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .errors import InputError as InputError
     from .features.transformer import SpectralHistogram as SpectralHistogram
     from .files.reading import read_image as read_image
+    from .files.reading import slices as slices
     from .models.registry import load as load
     from .published.components import PerceptualComponents as PerceptualComponents
     from .published.estimator import PublishedClassifier as PublishedClassifier
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "errors",
     "read_image": "files.reading",
+    "slices": "files.reading",
     "SpectralHistogram": "features.transformer",
     "ImageClassifier": "classifier.estimator",
     "load": "models.registry",

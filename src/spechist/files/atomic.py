@@ -24,6 +24,28 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.replace(target)
 
 
+@contextmanager
+def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Waits until no other process or thread is changing this file, and keeps them waiting.
+
+    Read, change and save a model inside the block. The lock is a hidden file beside it, and ends
+    with its process.
+    """
+    from filelock import FileLock
+
+    target = Path(os.path.realpath(path))
+    check_output(path)
+    lock = FileLock(target.with_name(f".{target.name[:50]}.lock"), mode=0o666)
+    try:
+        lock.acquire()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be locked: {error.strerror or error}") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def check_output(
     path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()
 ) -> None:

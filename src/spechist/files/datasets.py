@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ..errors import InputError
 from . import spreadsheets
 from .folders import images_under, lineage, list_folder, some
+from .reading import is_zarr_folder
 
 LOG = logging.getLogger("spechist")
 #: The names of a root's folders that are sides of a split, such as ``Training`` or ``seg_test``.
@@ -64,7 +65,7 @@ def held_out_folder(source: Path) -> Path | None:
 
 def find_images(source: Path) -> list[str]:
     """The image itself, the images at any depth under a folder, or those of a CSV list."""
-    if source.is_dir():
+    if source.is_dir() and not is_zarr_folder(source):
         if found := list(images_under(str(source))):
             return found
         raise InputError(f"{source}: no images in this folder")

@@ -10,19 +10,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import InputError
-from .reading import read_image
+from .reading import open_container, read_image, slices
 
 LOG = logging.getLogger("spechist")
 
 #: Taken for images, so that one that cannot be read is an error.
 IMAGE_NAME = re.compile(
-    r"\.(png|jpe?g|jfif|tiff?|bmp|gif|webp|p[bgpnf]m|exr|hdr|jp2|jxl|tga|fits|hei[cf]|avif)$", re.I
+    r"\.(png|jpe?g|jfif|tiff?|bmp|gif|webp|p[bgpnf]m|exr|hdr|jp2|jxl|tga|fits|hei[cf]|avif"
+    r"|btf|svs|ndpi|scn|qptiff|lsm|zarr)$",
+    re.I,
 )
-#: Passed over without a word.
+#: Files that are passed over without a word.
 LITTER = re.compile(
-    r"^(\.|~\$|(__MACOSX|@eaDir|\$RECYCLE\.BIN|__pycache__|lost\+found|README|LICEN[CS]E|Icon\r)$)"
+    r"^(\.|~\$|(README|LICEN[CS]E|Icon\r)$)"
     r"|(\.(txt|md|rst|pdf|html?|[ct]sv|json|xml|xmp|ya?ml|ini|db|log|py|spechist)|~)$",
     re.I,
+)
+#: Folders that systems and tools make. Any other may be a class, such as ``.22 LR`` or ``.NET``.
+TOOL_FOLDER = re.compile(
+    r"__MACOSX|@eaDir|[@#][Rr]ecycle|\$RECYCLE\.BIN|System Volume Information|__pycache__"
+    r"|lost\+found|\.(git|hg|svn|dvc|venv|idea|vscode|cache|\w+_cache|ipynb_checkpoints|comments"
+    r"|thumbs|thumbnails|@__thumb|picasaoriginals|dtrash|Trash(es|-\d+)?|trash|snapshots?|sync"
+    r"|stfolder|stversions|dropbox\.cache|tmp(\.drive\w+)?|AppleDouble|fseventsd|TemporaryItems"
+    r"|Spotlight-V100|DocumentRevisions-V100)"
 )
 
 
@@ -38,11 +48,11 @@ def list_folder(folder: str, *, only_folders: bool = False) -> Listing:
     listing, strangers = Listing([], []), []
     try:
         with os.scandir(folder) as entries:
-            kept = [entry for entry in entries if not LITTER.search(entry.name)]
+            kept = [entry for entry in entries if not _is_litter(entry)]
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
     for entry in sorted(kept, key=lambda entry: natural(entry.name)):
-        if Path(entry).is_dir() if entry.is_symlink() else entry.is_dir():
+        if _is_folder(entry) and not entry.name.lower().endswith(".zarr"):
             listing.folders.append(entry.path)
         elif only_folders:
             continue
@@ -93,9 +103,22 @@ def some(names: Iterable[object], shown: int = 3) -> str:
     return ", ".join(listed[:shown]) + more
 
 
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()
+
+
+def _is_litter(entry: os.DirEntry[str]) -> bool:
+    """Hidden files are, except for images whose names start with a number, such as ``.22``."""
+    name = entry.name
+    if _is_folder(entry):
+        return bool(TOOL_FOLDER.fullmatch(name))
+    return bool(LITTER.search(name)) and not (re.match(r"\.\d", name) and IMAGE_NAME.search(name))
+
+
 def _reads_as_image(path: str) -> bool:
     try:
-        read_image(path)
+        if open_container(slices(path)[0]) is None:
+            read_image(path)
     except InputError:
         return False
     return True

@@ -1,35 +1,60 @@
-"""Image files to pixels, by OpenImageIO, which finds the format from the content."""
+"""Image files to pixels. The format is found from the content, whatever the name says."""
 
 from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
+from .calibration import Calibration
+from .decoding import Container, Decoded, FilePath, Stack
+from .pictures import picture_calibration, read_picture
 
-MAX_PIXELS = 1 << 28
-MAX_BANDS = 1024
-MAX_VALUES = 1 << 30
+#: Enough of a file's start to tell its format.
+HEAD_BYTES = 1024
 
-#: For each EXIF orientation: whether to swap the axes, and then the steps along both.
-_UPRIGHT = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
-}
+_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
+_NEVER_STACKS = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".webp")
 
 
-def read_image(path: str | os.PathLike[str]) -> np.ndarray:
+@dataclass(frozen=True)
+class Slice(os.PathLike[str]):
+    """One image of a stack. It goes wherever a path does, and `str` gives its name.
+
+    Examples
+    --------
+    >>> one = Slice("cells.tif", 13, Stack("TZ", (2, 12)))
+    >>> str(one), os.fspath(one), stem(one)
+    ('cells.tif[t=2,z=2]', 'cells.tif', 'cells_t2_z02')
+    """
+
+    path: str
+    index: int  # from 0, in the stack's order
+    stack: Stack
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def __str__(self) -> str:
+        return f"{self.path}[{','.join(f'{axis}={at}' for axis, at, _ in self.place)}]"
+
+    @property
+    def place(self) -> list[tuple[str, int, int]]:
+        """Each axis's name, the position along it from 1 as Fiji counts, and its length."""
+        names = [axis.lower() if axis in "TZ" else "i" for axis in self.stack.axes]
+        positions = [int(at) + 1 for at in np.unravel_index(self.index, self.stack.shape)]
+        return list(zip(names, positions, self.stack.shape, strict=True))
+
+
+def read_image(path: FilePath) -> np.ndarray:
     """Pixels as stored, upright, at full depth: grey H x W or colour H x W x 3.
 
     Palettes and CMYK become RGB, alpha is left out, and a multi-band file keeps all its bands.
@@ -37,7 +62,8 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     Parameters
     ----------
     path : str or path
-        A PNG, JPEG, TIFF, WebP, BMP, GIF, PNM, JPEG 2000, JPEG XL or OpenEXR file, among others.
+        A PNG, JPEG, TIFF, HEIC, AVIF, WebP, BMP, GIF, PNM, JPEG 2000, JPEG XL or OpenEXR file,
+        among others; an OME-Zarr; or one of a stack's `slices`.
 
     Returns
     -------
@@ -47,7 +73,7 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     Raises
     ------
     InputError
-        If the file is missing, truncated, too large, not an image, or several images.
+        If the file is missing, truncated, too large, not an image, or a stack.
 
     Examples
     --------
@@ -58,128 +84,143 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     return read_masked(path)[0]
 
 
-def read_masked(path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray | None]:
-    """`read_image`, and which pixels are not fully transparent if any is."""
-    with opened(path) as file:
-        spec = file.spec()
-        check_size(path, spec.height, spec.width, spec.nchannels)
-        pixels = file.read_image(_library().UNKNOWN)
-        if file.has_error or pixels is None:  # a truncated JPEG gives pixels as well as an error
-            raise damaged(path, file.geterror())
-        check_single(path, file)
-        return interpret(_upright(pixels, spec), spec, file.format_name())
+def slices(path: FilePath) -> list[FilePath]:
+    """The images in a file: each slice of a Z-stack or time series, or else the file itself.
+
+    No pixel is read. Each item can be given wherever an image's path can, and `str` names it.
+
+    Examples
+    --------
+    >>> from spechist import photographs
+    >>> len(slices(min(photographs.folder().glob("*/*"))))
+    1
+    """
+    if isinstance(path, Slice) or os.fspath(path).lower().endswith(_NEVER_STACKS):
+        return [path]
+    container = _container(path, _head(path))
+    if container is None or len(container.stack) == 1:
+        return [path]
+    return [Slice(os.fspath(path), at, container.stack) for at in range(len(container.stack))]
 
 
-@contextmanager
-def opened(path: str | os.PathLike[str]) -> Iterator[Any]:
-    """An ``ImageInput`` that has read the header alone, and leaves colours apart from alpha."""
-    _check_file(path)
-    oiio = _library()
-    file = oiio.ImageInput.open(os.fspath(path), _straight_alpha())
-    if file is None:
-        raise damaged(path, oiio.geterror())
-    try:
-        if file.format_name() == "null":  # makes up black pixels for any file with that suffix
-            raise damaged(path, "")
-        yield file
-    finally:
-        file.close()
+def expand(paths: Iterable[FilePath]) -> list[FilePath]:
+    """The `slices` of many files. One that cannot be opened stays, to be named when it is read."""
+    images: list[FilePath] = []
+    for path in paths:
+        try:
+            images += slices(path)
+        except InputError:
+            images.append(path)
+    return images
 
 
-def interpret(pixels: np.ndarray, spec: Any, kind: str) -> tuple[np.ndarray, np.ndarray | None]:
-    """Decoded height x width x channels of a file of this format, as `read_masked` gives them."""
-    alpha = None
-    if pixels.shape[2] > 1 and "A" in spec.channelnames:
-        index = spec.channelnames.index("A")
-        alpha, pixels = pixels[..., index], np.delete(pixels, index, axis=2)
-        if kind in ("tiff", "openexr") and not spec.get_int_attribute("oiio:UnassociatedAlpha"):
-            _divide_by_alpha(pixels, alpha)
-        if kind == "bmp" and not alpha.any():  # the fourth byte is padding
-            alpha = None
-    if kind == "tiff" and _white_is_zero(pixels, spec):
-        pixels = ~pixels
-    visible = None if alpha is None or alpha.min() > 0 else alpha > 0
-    return (pixels[..., 0] if pixels.shape[2] == 1 else pixels), visible
+def stem(image: FilePath) -> str:
+    """The name without folder and extension, for an output. Each slice has its own."""
+    name = Path(image).stem
+    name = name[:-4] if name.lower().endswith(".ome") else name
+    place = image.place if isinstance(image, Slice) else []
+    return name + "".join(f"_{axis}{at:0{len(str(length))}}" for axis, at, length in place)
 
 
-def check_size(name: object, height: int, width: int, bands: int) -> None:
-    """Refuse an image past the limits."""
-    if height * width > MAX_PIXELS or bands > MAX_BANDS or height * width * bands > MAX_VALUES:
+def read_masked(path: FilePath) -> tuple[np.ndarray, np.ndarray | None]:
+    """`read_image`, and which pixels are there if any is transparent or holds no data."""
+    decoded = decode(path)
+    return decoded.pixels[..., 0] if decoded.pixels.shape[
+        2
+    ] == 1 else decoded.pixels, decoded.visible
+
+
+def decode(source: Any, *, stored: bool = False) -> Decoded:
+    """A file, slice or Zarr group, whole.
+
+    Masks and labels mean their ``stored`` values, whatever palette or inverting table shows them.
+    """
+    head = _head(source)
+    if (container := _container(source, head)) is None:
+        return read_picture(source, head, stored=stored)
+    return container.read(_index(source, container), stored=stored)
+
+
+def read_calibration(source: Any) -> Calibration:
+    """The pixel size and georeference of a file, slice or Zarr group. Arrays have none."""
+    if not (isinstance(source, str | os.PathLike) or is_zarr_group(source)):
+        return Calibration()
+    if (container := _container(source, _head(source))) is None:
+        return picture_calibration(source)
+    return container.calibration(source.index if isinstance(source, Slice) else 0)
+
+
+def open_container(source: Any) -> tuple[Container, int] | None:
+    """A TIFF or OME-Zarr with nothing read yet, and the place in it of the image that is meant."""
+    container = _container(source, _head(source))
+    return None if container is None else (container, _index(source, container))
+
+
+def is_zarr_group(source: Any) -> bool:
+    return type(source).__module__.startswith("zarr.") and hasattr(source, "members")
+
+
+def is_zarr_folder(path: FilePath) -> bool:
+    return any(os.path.isfile(Path(path, mark)) for mark in _ZARR_MARKS)  # noqa: PTH113 (never raises)
+
+
+def _index(source: Any, container: Container) -> int:
+    if isinstance(source, Slice):
+        if source.stack != container.stack:
+            raise InputError(f"{source}: the file has changed since its slices were listed")
+        return source.index
+    if len(container.stack) > 1:
         raise InputError(
-            f"{name}: {height:,} x {width:,} x {bands:,} is past the limit of {MAX_PIXELS:,} "
-            f"pixels, {MAX_BANDS:,} bands and {MAX_VALUES:,} values an image"
+            f"{source}: a stack of {len(container.stack):,} images where one is expected; "
+            "spechist.slices(path) lists them"
         )
+    return 0
 
 
-@cache
-def _library() -> Any:
-    import OpenImageIO as oiio
+def _container(source: Any, head: bytes) -> Container | None:
+    if not head:
+        from .ome_zarr import ZarrImages
 
-    # Files are spread over threads already, and the library's own would not survive a fork.
-    oiio.attribute("threads", 1)
-    oiio.attribute("exr_threads", -1)
-    return oiio
+        if is_zarr_group(source):
+            return ZarrImages(source, str(source.store_path))
+        return ZarrImages(os.fspath(source), os.fspath(source))
+    if not head.startswith(_TIFF):
+        return None
+    from .tiff import TiffImages
+
+    if not isinstance(source, Slice):
+        return TiffImages(os.fspath(source))
+    status = Path(source).stat()
+    return _open_stack(source.path, status.st_ino, status.st_mtime_ns, status.st_size, os.getpid())
 
 
-@cache
-def _straight_alpha() -> Any:
-    config = _library().ImageSpec()
-    config.attribute("oiio:UnassociatedAlpha", 1)
-    return config
+@lru_cache(8)
+def _open_stack(path: str, *version: int) -> Container:
+    """Finding a slice takes a walk through all pages, so the last few stacks are kept open."""
+    from .tiff import TiffImages
+
+    return TiffImages(path)
 
 
-def _check_file(path: str | os.PathLike[str]) -> None:
-    """Opening a pipe would wait for ever, and the library calls every other cause a bad format."""
+def _head(path: Any) -> bytes:
+    """A file's first bytes, or none for Zarr. Decoders call every failure a bad format."""
+    if is_zarr_group(path):
+        return b""
     try:
-        status = os.stat(path)  # noqa: PTH116 (a Path costs as much as a small file's header)
         os.fspath(path).encode()
+        mode = os.stat(path).st_mode  # noqa: PTH116 (a Path costs as much as a small file's header)
+        if stat.S_ISREG(mode):  # opening a pipe would wait for ever
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+                head = file.read(HEAD_BYTES)
     except UnicodeError as error:
         raise InputError(f"{os.fspath(path)!a}: the name is not UTF-8; rename it") from error
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from error
-    if not stat.S_ISREG(status.st_mode):
-        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or device"
+    if not stat.S_ISREG(mode):
+        if is_zarr_folder(path):
+            return b""
+        kind = "a folder" if stat.S_ISDIR(mode) else "a pipe or device"
         raise InputError(f"{path}: {kind}, not an image file")
-    if not status.st_size:
+    if not head:
         raise InputError(f"{path}: the file is empty")
-    if not os.access(path, os.R_OK):
-        raise InputError(f"{path}: Permission denied")
-
-
-def damaged(path: str | os.PathLike[str], report: str) -> InputError:
-    if not report or "could not find a format reader" in report:
-        return InputError(f"{path}: not an image in a format that can be read")
-    return InputError(f"{path}: truncated, damaged or not an image ({report.splitlines()[0]})")
-
-
-def check_single(path: str | os.PathLike[str], file: Any) -> None:
-    """Previews and pyramid levels repeat the picture, and a layered file starts with the whole."""
-    several, page = file.spec().depth > 1, 1
-    while not several and file.format_name() != "psd" and file.seek_subimage(page, 0):
-        several, page = not file.spec().get_int_attribute("tiff:subfiletype") & 1, page + 1
-    file.geterror()  # looking past the last page is no fault
-    if several:
-        raise InputError(f"{path}: holds several pages or frames; save each as a file of its own")
-
-
-def _upright(pixels: np.ndarray, spec: Any) -> np.ndarray:
-    turn = _UPRIGHT.get(spec.get_int_attribute("Orientation"))
-    if turn is None:
-        return pixels
-    swap, down, across = turn
-    return np.ascontiguousarray((pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across])
-
-
-def _divide_by_alpha(pixels: np.ndarray, alpha: np.ndarray) -> None:
-    """In place, for colours that were stored multiplied by their alpha."""
-    whole = pixels.dtype.kind != "f"
-    opaque = np.iinfo(pixels.dtype).max if whole else 1
-    partly = (alpha > 0) & (alpha < opaque)
-    colours = pixels[partly] * (opaque / alpha[partly, None])
-    pixels[partly] = colours.round().clip(None, opaque) if whole else colours
-
-
-def _white_is_zero(pixels: np.ndarray, spec: Any) -> bool:
-    """The library turns such a TIFF round only up to 8 bits."""
-    deep = pixels.dtype.kind == "u" and pixels.itemsize > 1
-    return deep and spec.get_int_attribute("tiff:PhotometricInterpretation", 1) == 0
+    return head

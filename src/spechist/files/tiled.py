@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from .reading import check_single, check_size, damaged, interpret, opened
+from .decoding import Container, Window
+from .reading import open_container
 
 MAX_TILED_PIXELS = 1 << 34
 #: Smaller files are read whole.
@@ -18,53 +18,51 @@ LEAST_PIXELS = 1 << 22
 SHEET_SIDE, KEPT_BYTES = 512, 160 << 20
 
 
-def open_tiled(path: str | os.PathLike[str]) -> TiledFile | None:
-    """The file, if it is large, tiled and upright."""
-    with opened(path) as file:
-        spec = file.spec()
-        large = spec.height * spec.width >= LEAST_PIXELS
-        if not (large and spec.tile_width and spec.get_int_attribute("Orientation", 1) == 1):
-            return None
-        tiled = TiledFile(path, spec)
-        check_single(path, file)
-        return tiled
+def open_tiled(source: Any, *, stored: bool = False) -> TiledFile | None:
+    """A file, slice or Zarr group, if it is large, tiled and upright."""
+    if (found := open_container(source)) is None:
+        return None
+    container, index = found
+    (height, width), tile = container.size(index), container.tile(index)
+    if tile is None or height * width < LEAST_PIXELS:
+        return None
+    if height * width > MAX_TILED_PIXELS:
+        raise InputError(
+            f"{source}: {height:,} x {width:,} is past the limit of "
+            f"{MAX_TILED_PIXELS:,} pixels in a tiled file"
+        )
+    return TiledFile(container, index, tile, stored)
 
 
 class TiledFile:
     """Sliced by rows and columns, it gives height x width x bands, masked where transparent."""
 
-    def __init__(self, path: str | os.PathLike[str], spec: Any) -> None:
-        if spec.height * spec.width > MAX_TILED_PIXELS:
-            raise InputError(
-                f"{path}: {spec.height:,} x {spec.width:,} is past the limit of "
-                f"{MAX_TILED_PIXELS:,} pixels in a tiled file"
-            )
-        sides = spec.tile_height, spec.tile_width
-        self.path, self.sheet = path, [side * -(-SHEET_SIDE // side) for side in sides]
-        check_size(f"a tile of {path}", self.sheet[0], self.sheet[1], spec.nchannels)
-        sheet_bytes = self.sheet[0] * self.sheet[1] * spec.pixel_bytes()
-        three_rows = 3 * (spec.width // self.sheet[1] + 2)  # as many as a sweep comes back to
-        self._sheet = lru_cache(min(three_rows, KEPT_BYTES // sheet_bytes + 1))(self._decode)
-        self.shape = spec.height, spec.width, self._sheet(0, 0).shape[2]
+    def __init__(
+        self, container: Container, index: int, tile: tuple[int, int], stored: bool
+    ) -> None:
+        tall, wide = self.sheet = [side * -(-SHEET_SIDE // side) for side in tile]
 
-    def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
+        def decode(top: int, left: int) -> np.ndarray:
+            window = slice(top, top + tall), slice(left, left + wide)
+            decoded = container.read(index, window, stored=stored)
+            return masked(decoded.pixels, decoded.visible)
+
+        corner, (height, width) = (
+            container.read(index, np.s_[:1, :1], stored=stored),
+            container.size(index),
+        )
+        three_rows = 3 * (width // wide + 2)  # as many as a sweep comes back to
+        fitting = KEPT_BYTES // (tall * wide * corner.pixels.nbytes) + 1
+        self._sheet = lru_cache(min(three_rows, fitting))(decode)
+        self.shape, self.dtype = (height, width, corner.pixels.shape[2]), corner.pixels.dtype
+        self.palette, self.lossy = corner.palette, corner.lossy
+
+    def __getitem__(self, window: Window) -> np.ndarray:
         rows, columns = (_parts(*axis) for axis in zip(window, self.sheet, strict=True))
         pieces = [[self._sheet(top, left)[y, x] for left, x in columns] for top, y in rows]
         see_through = any(np.ma.isMaskedArray(piece) for row in pieces for piece in row)
         join = np.ma.concatenate if see_through else np.concatenate
         return join([join(row, 1) for row in pieces])
-
-    def _decode(self, top: int, left: int) -> np.ndarray:
-        """Each call opens the file for itself, so that threads decode side by side."""
-        with opened(self.path) as file:
-            spec = file.spec()
-            across = spec.x + left, spec.x + min(left + self.sheet[1], spec.width)
-            down = spec.y + top, spec.y + min(top + self.sheet[0], spec.height)
-            stored = file.read_tiles(0, 0, *across, *down, 0, 1, 0, spec.nchannels, spec.format)
-            if file.has_error or stored is None:
-                raise damaged(self.path, file.geterror())
-            pixels, visible = interpret(np.atleast_3d(stored), spec, file.format_name())
-        return masked(np.atleast_3d(pixels), visible)
 
 
 def masked(pixels: np.ndarray, visible: np.ndarray | None) -> np.ndarray:

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..errors import InputError
-from ..files.reading import check_size, read_masked
+from ..files.decoding import check_size
+from ..files.reading import Slice, is_zarr_group, read_masked
+from .drawings import read_mask
 
 Image: TypeAlias = "str | os.PathLike[str] | np.ndarray"
 Images: TypeAlias = "Iterable[Image | Tile] | np.ndarray | Collection"
@@ -125,18 +127,22 @@ def _name(source: Any, index: int) -> str:
         return f"image {index}"
     if type(source) is Tile:
         return f"{_name(source.source, index)} at row {source.top}, column {source.left}"
-    return os.fspath(source) if isinstance(source, _PATHS) else f"image {index}"
+    if isinstance(source, _PATHS):
+        return str(source) if type(source) is Slice else os.fspath(source)
+    return f"image {index}"
 
 
 def _file(source: Any) -> str:
     """The path that a tile is cut from; empty for anything else."""
     tiled = type(source) is Tile and isinstance(source.source, _PATHS)
-    return os.fspath(source.source) if tiled else ""
+    return _name(source.source, 0) if tiled else ""
 
 
 def _absolute(source: Any) -> Any:
     if type(source) is Tile:
         return replace(source, source=_absolute(source.source))
+    if type(source) is Slice:
+        return replace(source, path=_absolute(source.path))
     return os.fspath(Path(source).absolute()) if isinstance(source, _PATHS) else source
 
 
@@ -144,26 +150,36 @@ def _load(source: Any, name: str, read: Reader) -> tuple[np.ndarray, np.ndarray 
     """Height x width x bands, and which pixels the source itself says are there."""
     if type(source) is np.ndarray:
         pixels, present = source, None
-    elif isinstance(source, _PATHS):
+    elif isinstance(source, _PATHS) or is_zarr_group(source):
         pixels, present = read(source)
         return np.atleast_3d(pixels), present
     else:
         pixels, present = _as_array(source, name)
-    if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "uifb" or not pixels.size:
-        raise InputError(f"{name}: not an image: {pixels.dtype} of shape {pixels.shape}")
-    if pixels.ndim == 2:
-        pixels = pixels[..., None]
-    elif _channels_first(*pixels.shape):
-        raise InputError(
-            f"{name}: shape {pixels.shape} has its channels first, or is a stack; an image is "
-            "height x width x channels (see numpy.moveaxis)"
-        )
+    check_array(pixels.shape, pixels.dtype, name)
+    pixels = pixels[..., None] if pixels.ndim == 2 else pixels
     check_size(name, *pixels.shape)
     return pixels, present
 
 
-def _channels_first(height: int, width: int, bands: int) -> bool:
-    return bands > 4 and (height <= 4 or height <= min(16, width // 2, bands // 2))
+def check_array(shape: tuple[int, ...], dtype: np.dtype, name: str) -> None:
+    """Refuse an array that is not height x width, or height x width x channels."""
+    if len(shape) not in (2, 3) or dtype.kind not in "uifb" or 0 in shape:
+        raise InputError(f"{name}: not an image: {dtype} of shape {shape}")
+    if len(shape) == 3 and _channels_first(*shape):
+        raise InputError(
+            f"{name}: shape {shape} has its channels first, or is a stack; an image is "
+            "height x width x channels (see numpy.moveaxis)"
+        )
+
+
+def _channels_first(first: int, second: int, last: int) -> bool:
+    """The axis whose length stands apart from the other two holds the channels."""
+    if last <= 4 or first <= 4:
+        return last > 4
+    if second == last:
+        return first != second
+    shorter, longer = sorted((second, last))
+    return 2 * first <= shorter or (first < shorter and longer * first < shorter * second)
 
 
 def _as_array(source: Any, name: str) -> tuple[np.ndarray, np.ndarray | None]:
@@ -189,7 +205,7 @@ def _cut(
 
 def _load_mask(source: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
     """A pixel counts where the mask is above zero, and not transparent."""
-    values, present = _load(source, name, read_masked)
+    values, present = _load(source, name, lambda path: (read_mask(path), None))
     if values.shape[:2] != shape:
         raise InputError(f"{name} has shape {values.shape[:2]}, and the image {shape}")
     mask = np.logical_or.reduce(values > 0, axis=2)

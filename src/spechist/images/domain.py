@@ -13,7 +13,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ..errors import InputError
-from ..files.reading import MAX_BANDS
+from ..files.decoding import MAX_BANDS
 from .pixels import MAX_VALUE, Stored, white
 
 Scale: TypeAlias = Literal["unit", "16-bit", "12-bit", "raw"]

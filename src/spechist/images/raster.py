@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..files.decoding import check_size
+from ..files.reading import is_zarr_group
 from ..files.tiled import masked, open_tiled
-from .collection import Collection, Picture
+from .collection import Collection, Picture, check_array
 from .domain import Domain
 from .pixels import Batch, Stored, convert, gather
 
@@ -61,16 +64,19 @@ class Raster:
 
     @staticmethod
     def of(image: Any, name: str = "the image") -> Raster:
-        """A path, or a NumPy, Dask or Zarr array. Arrays and tiled files are not read yet."""
-        if isinstance(image, str | os.PathLike):
-            name = os.fspath(image)
+        """A path, slice or Zarr group, or a NumPy, Dask or Zarr array.
+
+        Arrays and tiled files are not read yet.
+        """
+        if isinstance(image, str | os.PathLike) or is_zarr_group(image):
+            name = str(image.store_path if is_zarr_group(image) else image)
             if tiled := open_tiled(image):
                 return Raster(tiled, name)
-        if isinstance(image, np.ndarray) or _is_chunked(image):
-            corner = [min(side, BLOCK) for side in image.shape[:2]] + list(image.shape[2:])
-            _picture(np.broadcast_to(np.zeros((), image.dtype), corner), name)  # is it an image?
+        elif isinstance(image, np.ndarray) or _is_chunked(image):
+            check_array(image.shape, image.dtype, name)
+            check_size(name, 1, 1, math.prod(image.shape[2:]))
             return Raster(image, name)
-        pixels, mask, _ = _picture(image, name)
+        pixels, mask, _ = Collection([image], [None], [name]).picture(0)
         return Raster(masked(pixels, mask), name)
 
     @property
@@ -139,13 +145,10 @@ def to_batch(piece: np.ndarray, name: str, domain: Domain | None = None) -> Batc
 
 
 def _stored(piece: np.ndarray, name: str) -> Stored | None:
-    if np.ma.is_masked(piece) and np.ma.getmaskarray(np.atleast_3d(piece)).any(2).all():
+    visible: Any = ~np.atleast_3d(np.ma.getmask(piece)).any(2) if np.ma.is_masked(piece) else None
+    if visible is not None and not visible.any():
         return None
-    return gather([_picture(piece, name)])
-
-
-def _picture(image: Any, name: str) -> Picture:
-    return Collection([image], [None], [name]).picture(0)
+    return gather([Picture(np.atleast_3d(np.ma.getdata(piece)), visible, name)])
 
 
 def _is_chunked(image: Any) -> bool:
