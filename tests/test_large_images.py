@@ -63,7 +63,7 @@ def test_a_tiled_file_on_several_threads_gives_the_same(expected, tmp_path, any_
 
 def test_windows_of_a_tiled_file_are_those_of_the_whole(tmp_path, any_size_is_tiled):
     pixels = np.random.default_rng(0).integers(1, 1 << 16, (700, 600, 4), np.uint16)
-    pixels[600:, :100, 3] = 0
+    pixels[..., 3], pixels[600:, :100, 3] = 65535, 0
     tifffile.imwrite(tmp_path / "a.tif", pixels, tile=(64, 64), extrasamples=["unassalpha"])
     whole, visible = read_masked(tmp_path / "a.tif")
     window = slice(300, 700), slice(50, 599)
