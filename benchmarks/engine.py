@@ -15,7 +15,7 @@ from spechist import SpectralHistogram, filters
 from spechist.engine import Bank
 from spechist.engine.taps import BUNDLE
 from spechist.engine.target import LANES
-from spechist.features.wavelets import Wavelets, wavelet_bank
+from spechist.features.texture import Wavelets, wavelet_bank
 from spechist.images.threads import serial_blas
 
 

@@ -20,8 +20,8 @@ from threadpoolctl import threadpool_limits
 from spechist import FilterSelector, PerceptualComponents, SpectralHistogram
 from spechist.learning.neighbours import References
 from spechist.published.banks import forty_filters, seven_filters
-from spechist.published.estimator import PublishedClassifier
-from spechist.published.training import BINS, Recipe, train_decider
+from spechist.published.classifier import PublishedClassifier
+from spechist.published.recipes import BINS, Recipe, train_decider
 
 Runner = Callable[[], object]
 #: The job, what we are set against, then our runner and theirs.

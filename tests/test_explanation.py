@@ -30,7 +30,7 @@ def placed():
 @pytest.mark.parametrize("case", [mixed, placed])
 @pytest.mark.parametrize("many_pixels", [0, np.inf])
 def test_masking_the_marked_regions_moves_the_score_most(case, many_pixels, monkeypatch):
-    monkeypatch.setattr("spechist.classifier.explanation.reasons.MANY_PIXELS", many_pixels)
+    monkeypatch.setattr("spechist.classifier.explanation.MANY_PIXELS", many_pixels)
     model, image = case()
     why = model.explain(image)
     ranks = why.regions.ravel().argsort().argsort().reshape(why.regions.shape)

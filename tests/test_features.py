@@ -10,9 +10,10 @@ from scipy import fft
 
 from spechist.classifier.cues import UNORIENTED, alignment
 from spechist.engine.channel_table import KNOTS, SOFTENING
-from spechist.features import colour, shape, texture
+from spechist.features import colour, shape
+from spechist.features import texture as texture
 from spechist.features.extractor import Extractor
-from spechist.features.wavelets import Wavelets
+from spechist.features.texture import Wavelets
 from spechist.images import Batch, Domain
 
 WAVELETS, TEXTURE, LAYOUT, COLOUR = Wavelets(), texture.Texture(), shape.Layout(), colour.Colour()

@@ -12,7 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 from spechist import OCA, InputError, SpectralHistogram
-from spechist.subspace import examples, principal
+from spechist.subspace import principal
+from spechist.subspace import problem as examples
 from spechist.subspace.plots import plot_basis, plot_history
 
 
@@ -179,11 +180,11 @@ def test_large_data_needs_no_square_matrix(monkeypatch):
     ("settings", "message"),
     [
         ({"n_components": 41}, "n_components=41 is more"),
-        ({"n_components": 0}, "n_components is a whole number"),
-        ({"solver": "newton"}, "'lbfgs' or 'annealing', not 'newton'"),
-        ({"beta": np.nan}, "beta is positive"),
+        ({"n_components": 0}, "n_components must be a whole number"),
+        ({"solver": "newton"}, "lbfgs, annealing, not 'newton'"),
+        ({"beta": np.nan}, "beta must be a number"),
         ({"epsilon": 0}, "epsilon is positive"),
-        ({"levels": 2}, "levels is 'auto' or an array"),
+        ({"levels": 2}, "levels, unless it is an array,"),
         ({"levels": (12, 20)}, "are 12, 20"),
         ({"levels": (20, 5)}, "no less than the 10 components"),
         ({"factors": (0.5,)}, "are 40"),

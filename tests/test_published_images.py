@@ -18,7 +18,7 @@ from spechist.engine import Bank
 from spechist.images import Batch, Collection, Domain, Workers
 from spechist.models.methods import train_model
 from spechist.published.banks import eigenfilters
-from spechist.published.estimator import PublishedClassifier
+from spechist.published.classifier import PublishedClassifier
 from spechist.published.options import METHODS
 from spechist.published.pixels import Pixels
 from spechist.published.view import plot_principal_views, principal_views

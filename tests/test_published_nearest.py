@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from spechist import FilterSelector, InputError, PerceptualComponents
 from spechist.learning import neighbours as distances
 from spechist.learning.neighbours import SMOOTHING, References
-from spechist.published import criteria
+from spechist.published import greedy as criteria
 from spechist.published.pruning import pruning_order
 
 OBVIOUS = {

@@ -12,7 +12,7 @@ from spechist.cli import main
 from spechist.files.writing import write_image
 from spechist.synthesis import gibbs
 from spechist.synthesis.ensemble import Canvas, Ensemble, Example
-from spechist.synthesis.gradient import Objective
+from spechist.synthesis.gradient import Loss
 
 FEW = [filters.laplacian_of_gaussian(1), filters.gabor(4, 30), filters.gabor(4, 120, "sin")]
 KERNELS = [np.ones((1, 1)), *(np.random.default_rng(0).normal(size=s) for s in [(3, 5), (13, 7)])]
@@ -97,7 +97,7 @@ def test_responses_and_counts_follow_the_pixels(shape):
 def test_gradient_matches_finite_differences(shape, bands, tileable):
     example, canvas = setting(shape, bands, tileable)
     canvas.free[0] = False
-    objective = Objective(example, canvas)
+    objective = Loss(example, canvas)
     position, direction = np.random.default_rng(0).normal(size=(2, bands * canvas.free.size))
     slope = objective(position)[1]
     direction += slope / slope.std()

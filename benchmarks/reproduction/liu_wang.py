@@ -13,10 +13,9 @@ from spechist import PerceptualComponents, SpectralHistogram
 from spechist.filters import GABOR_SCALES, ORIENTATIONS, gabor
 from spechist.learning.neighbours import References
 from spechist.published.banks import forty_filters, seven_filters
-from spechist.published.criteria import mean_ratio
-from spechist.published.estimator import PublishedClassifier
-from spechist.published.greedy import greedy_steps
-from spechist.published.training import BINS
+from spechist.published.classifier import PublishedClassifier
+from spechist.published.greedy import greedy_steps, mean_ratio
+from spechist.published.recipes import BINS
 
 from .protocol import Run, correct, joined, show, slashed, summary
 

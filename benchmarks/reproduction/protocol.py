@@ -17,7 +17,7 @@ from spechist.files.atomic import replacing
 from spechist.filters import Filter
 from spechist.images import luminance
 from spechist.published.greedy import by_filter
-from spechist.published.training import BINS
+from spechist.published.recipes import BINS
 
 PUBLISHED_TRIALS = 100
 

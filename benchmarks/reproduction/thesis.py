@@ -12,7 +12,7 @@ from spechist.filters import Filter, standard_bank
 from spechist.published.banks import forty_filters
 from spechist.published.greedy import select_filters
 from spechist.published.options import THESIS_METHODS
-from spechist.published.training import SELECTED, Recipe, train_decider
+from spechist.published.recipes import SELECTED, Recipe, train_decider
 
 from .protocol import Run, correct, joined, show, slashed, summary
 

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from .files.reading import read_image as read_image
     from .files.reading import slices as slices
     from .models.registry import load as load
+    from .published.classifier import PublishedClassifier as PublishedClassifier
     from .published.components import PerceptualComponents as PerceptualComponents
-    from .published.estimator import PublishedClassifier as PublishedClassifier
     from .published.selection import FilterSelector as FilterSelector
     from .segmenter.seeded import segment as segment
-    from .subspace.estimator import OCA as OCA
+    from .subspace.oca import OCA as OCA
     from .synthesis import synthesize as synthesize
 
 __version__ = "0.1.0"
@@ -30,10 +30,10 @@ _HOMES = {
     "SpectralHistogram": "features.transformer",
     "ImageClassifier": "classifier.estimator",
     "load": "models.registry",
-    "PublishedClassifier": "published.estimator",
+    "PublishedClassifier": "published.classifier",
     "PerceptualComponents": "published.components",
     "FilterSelector": "published.selection",
-    "OCA": "subspace.estimator",
+    "OCA": "subspace.oca",
     "synthesize": "synthesis",
     "segment": "segmenter.seeded",
 }

@@ -1,9 +1,8 @@
-"""Checks of callers' labels and settings."""
+"""Checks of callers' settings."""
 
-from __future__ import annotations
-
+import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import InputError
@@ -19,16 +18,25 @@ class Option(NamedTuple):
     least: int = 0
 
 
-def check_choice(name: str, value: Any, choices: Mapping[str, Any] | tuple[str, ...]) -> None:
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is one of {', '.join(choices)}, not {value!r}")
 
 
-def check_number(name: str, value: Any, kind: type, least: int = 0) -> None:
-    """Refuse anything but None, or an ``int`` or ``float`` of at least ``least``."""
+def check_number(
+    name: str, value: Any, kind: type, least: float = 0, most: float = math.inf
+) -> Any:
+    """The value as an ``int`` or a ``float``, if it is one within these limits."""
     allowed, word = (numbers.Integral, "whole number") if kind is int else (numbers.Real, "number")
-    if value is not None and not (isinstance(value, allowed) and float(value) >= least):
-        raise InputError(f"{name} must be a {word} of at least {least}, not {value!r}")
+    if not (isinstance(value, allowed) and least <= float(value) <= most):
+        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most:,.0f}"
+        raise InputError(f"{name} must be a {word} {limits}, not {value!r}")
+    return kind(value)
+
+
+def check_optional(name: str, value: Any, kind: type, least: int = 0) -> None:
+    if value is not None:
+        check_number(name, value, kind, least)
 
 
 def given_options(

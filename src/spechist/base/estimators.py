@@ -1,7 +1,5 @@
 """What the scikit-learn shell around any `prediction.Model` offers."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

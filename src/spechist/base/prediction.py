@@ -1,7 +1,5 @@
 """What every kind of fitted model offers to the command line, evaluation and the model file."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
@@ -12,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 from ..filters import Filter
 from ..images import Batch, Collection, Domain, Workers, map_batches
-from ..images.threads import serial_blas, spread
+from ..images.threads import chunks, serial_blas, spread
 
 #: Images past this novelty are unknown. About one known image in twenty is.
 NOVELTY_THRESHOLD = 0.95
@@ -57,8 +55,8 @@ def predict(model: Model, images: Collection, workers: Workers) -> Prediction:
     """
     probabilities = np.full((len(images), len(model.classes)), np.nan)
     novelty = np.full(len(images), np.nan)
-    for start in range(0, len(images), PREDICTION_BLOCK):
-        block = images.subset(range(start, min(start + PREDICTION_BLOCK, len(images))))
+    for indices in chunks(range(len(images)), PREDICTION_BLOCK):
+        start, block = indices[0], images.subset(indices)
         rows = map_batches(model.rows, block, model.domain, _counting_from(start, workers))
         if good := [start + index for index, row in enumerate(rows) if row is not None]:
             features = [row for row in rows if row is not None]
@@ -68,7 +66,7 @@ def predict(model: Model, images: Collection, workers: Workers) -> Prediction:
 
 def _decide(model: Model, rows: Sequence[np.ndarray], threads: int) -> Prediction:
     """`Model.decide`, a few rows at a time."""
-    first, *rest = (rows[start : start + DECIDED] for start in range(0, len(rows), DECIDED))
+    first, *rest = chunks(rows, DECIDED)
     parts = [model.decide(np.asarray(first), threads)]  # alone, as it fills the model's caches
     parts += spread(lambda block: model.decide(np.asarray(block)), rest, threads)
     return Prediction(*map(np.concatenate, zip(*parts, strict=True)))

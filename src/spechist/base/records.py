@@ -5,8 +5,6 @@ to other names there, so renaming in the source need not change the format. A fi
 among the records that type hints name, and each record checks itself as it is built.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import astuple, fields, is_dataclass
@@ -80,11 +78,8 @@ def _fits(node: Any, hint: Any) -> bool:
         return type(node) is origin or (origin is float and type(node) is int)
     if origin is np.ndarray:
         return isinstance(node, dict) and "array" in node
-    return (
-        isinstance(node, dict)
-        and "fields" in node
-        and node.get("type") == getattr(origin, "TAG", None)
-    )
+    tag = getattr(origin, "TAG", None)  # a mapping has none
+    return isinstance(node, dict) and "fields" in node and node.get("type") == tag
 
 
 def _item_hints(hint: Any, items: list[Any]) -> tuple[Any, ...]:

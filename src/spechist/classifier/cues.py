@@ -1,7 +1,5 @@
 """The ways of comparing two images, and how far each is trusted before any evidence."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

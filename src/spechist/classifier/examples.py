@@ -1,7 +1,5 @@
 """What a classifier keeps of its training images, so that it can learn again without them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Features to experts: learn each cue, weigh the cues on held-out images, and keep the useful."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -76,7 +74,7 @@ class Candidate:
 class Mixture(NamedTuple):
     experts: tuple[Expert, ...]
     bias: np.ndarray
-    known: np.ndarray  # for `novelty.novelty`
+    known: np.ndarray  # for `calibration.novelty`
 
 
 def remembered(extractor: Extractor, cues: tuple[Cue, ...], memory: MemoryBank) -> list[Candidate]:

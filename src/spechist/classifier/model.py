@@ -1,7 +1,5 @@
 """The fitted default classifier: a few experts, whose weighted votes add up."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

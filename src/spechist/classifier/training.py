@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..features.extractor import Extractor, Family
 from ..features.views import WINDOW_SIDE, default_kinds, movements
 from ..images import Batch, Collection, Domain, Survey, Workers, luminance, map_batches, survey
-from ..images.threads import serial_blas, spread
+from ..images.threads import chunks, serial_blas, spread
 from ..learning.ridge import MAX_LANDMARKS
 from ..learning.whitening import Metric, project
 from .cues import Cue, cues_for
@@ -35,6 +35,9 @@ THUMBNAIL_SIDE = 96
 #: Past this many classes, held-out scores and confusion tables would take gigabytes.
 MAX_CLASSES = 4000
 
+Features = dict[Family, np.ndarray]
+Spaces = Sequence[tuple[Cue, Metric]]
+
 
 def train(
     images: Collection,
@@ -48,12 +51,12 @@ def train(
     labels = checked_labels(labels, len(images))
     surveyed = survey(images, workers)
     extractor = Extractor.suited_to(surveyed.domain, rotation_invariant)
-    data = TrainingSet.of(None, images, labels, surveyed, workers)
+    data = TrainingSet.of(None, extractor, images, labels, surveyed, workers)
     with serial_blas(scipy=True):
         local = learn_local(
             images, data.new_codes, surveyed, data.quiet, rotation_invariant=rotation_invariant
         )
-        return _learn(data, extractor, local, THUMBNAIL_SIDE if keep_images else 0)
+        return _learn(data, local, THUMBNAIL_SIDE if keep_images else 0)
 
 
 def extend(
@@ -64,11 +67,11 @@ def extend(
     if (labels.dtype.kind == "U") != (model.classes.dtype.kind == "U"):
         raise InputError(f"the label {labels[0]} is not of the same type as {model.classes[0]}")
     surveyed = survey(images, workers, model.domain)
-    data = TrainingSet.of(model, images, labels, surveyed, workers)
+    data = TrainingSet.of(model, model.extractor, images, labels, surveyed, workers)
     renumbering = np.searchsorted(data.classes, model.classes)
     with serial_blas(scipy=True):
         local = extend_local(model.local, images, data.new_codes, renumbering, surveyed, data.quiet)
-        return _learn(data, model.extractor, local, model.examples.thumbnails.shape[1])
+        return _learn(data, local, model.examples.thumbnails.shape[1])
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ class TrainingSet:
     """An old model's examples and new images, as one arranged sequence."""
 
     old: ClassifierModel | None
+    extractor: Extractor
     images: Collection
     domain: Domain
     workers: Workers
@@ -88,6 +92,7 @@ class TrainingSet:
     @staticmethod
     def of(
         old: ClassifierModel | None,
+        extractor: Extractor,
         images: Collection,
         labels: np.ndarray,
         surveyed: Survey,
@@ -104,9 +109,8 @@ class TrainingSet:
         order = arrange(names, digests, labels)
         blank = np.empty((len(order), 0, 0, 1), np.uint8)
         examples = Examples(names[order], digests[order], codes[order], blank)
-        return TrainingSet(
-            old, images, surveyed.domain, workers, classes, codes[n_old:], examples, order - n_old
-        )
+        source = images, surveyed.domain, workers
+        return TrainingSet(old, extractor, *source, classes, codes[n_old:], examples, order - n_old)
 
     @property
     def quiet(self) -> Workers:
@@ -130,63 +134,50 @@ class TrainingSet:
         return tuple(np.array(column) for column in zip(*rows, strict=True))
 
 
-def _learn(
-    data: TrainingSet, extractor: Extractor, local: LocalModel, side: int
-) -> ClassifierModel:
-    examples, old = data.examples, data.old
+def _learn(data: TrainingSet, local: LocalModel, side: int) -> ClassifierModel:
+    examples, old, extractor = data.examples, data.old, data.extractor
     cues = old.cues if old else cues_for(extractor)
     memory: MemoryBank | None = None
     if old and old.memory is None:
         framed, candidates = old.framing, _still_projected(data, old)
     else:
-        memory = _remember(data, extractor)
+        memory = _remember(data)
         framed, candidates = framing(extractor, memory), remembered(extractor, cues, memory)
         if len(examples) > MAX_REMEMBERED:
-            candidates = _newly_projected(data, extractor, memory, candidates)
+            candidates = _newly_projected(data, memory, candidates)
             memory = None
     if side:
-        examples = replace(examples, thumbnails=_thumbnails(data, extractor, side))
+        examples = replace(examples, thumbnails=_thumbnails(data, side))
     mixture = fit_experts(candidates, examples.codes, framed, data.workers.threads)
-    specimens = _specimens(data, extractor, families_of(mixture.experts), needed=memory is None)
-    return ClassifierModel(
-        data.classes,
-        data.domain,
-        extractor,
-        cues,
-        *mixture,
-        framed,
-        examples,
-        memory,
-        specimens,
-        local,
-    )
+    specimens = _specimens(data, families_of(mixture.experts), needed=memory is None)
+    described = data.classes, data.domain, extractor, cues
+    return ClassifierModel(*described, *mixture, framed, examples, memory, specimens, local)
 
 
-def _specimens(
-    data: TrainingSet, extractor: Extractor, families: tuple[Family, ...], *, needed: bool
-) -> np.ndarray:
+def _specimens(data: TrainingSet, families: tuple[Family, ...], *, needed: bool) -> np.ndarray:
     if not needed:
-        return np.empty((0, sum(map(extractor.width, families))), np.float16)
+        return np.empty((0, sum(map(data.extractor.width, families))), np.float16)
     first = np.unique(data.examples.codes, return_index=True)[1]
-    return np.hstack(_features(replace(data, workers=data.quiet), extractor, families, first))
+    return np.hstack([*_features(replace(data, workers=data.quiet), families, first).values()])
 
 
-def _remember(data: TrainingSet, extractor: Extractor) -> MemoryBank:
+def _remember(data: TrainingSet) -> MemoryBank:
     """The features of the first examples, and how views move those of the very first."""
     first = np.arange(min(len(data.examples), MAX_REMEMBERED))
     area = min(math.prod(data.domain.shape), WINDOW_SIDE**2)
     count = min(max(SOURCE_PIXELS // area, LEAST_SOURCES), MOST_SOURCES)
-    kinds = data.old.memory.views if data.old and data.old.memory else default_kinds(extractor)
+    kinds = data.old.memory.views if data.old and data.old.memory else default_kinds(data.extractor)
     viewed = _old_sources(data.old) if data.old else {}
     origins = data.origins[first]
     sources = first[(origins >= 0) | np.isin(origins, list(viewed))][:count]
     moved = data.gather(
         sources,
         lambda old, index: [own[viewed[index]] for own in old.memory.movements],
-        partial(movements, extractor, kinds),
+        partial(movements, data.extractor, kinds),
         data.quiet,
     )
-    return MemoryBank(_features(data, extractor, extractor.families, first), moved, sources, kinds)
+    features = _features(data, data.extractor.families, first)
+    return MemoryBank(tuple(features.values()), moved, sources, kinds)
 
 
 def _old_sources(old: ClassifierModel) -> dict[int, int]:
@@ -195,15 +186,14 @@ def _old_sources(old: ClassifierModel) -> dict[int, int]:
     return {source - len(old.examples): place for place, source in enumerate(sources)}
 
 
-def _features(
-    data: TrainingSet, extractor: Extractor, families: Sequence[Family], indices: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    return data.gather(
+def _features(data: TrainingSet, families: Sequence[Family], indices: np.ndarray) -> Features:
+    arrays = data.gather(
         indices,
         lambda old, index: old.features_like(index, families),
-        partial(_family_rows, extractor, families),
+        partial(_family_rows, data.extractor, families),
         data.workers,
     )
+    return dict(zip(families, arrays, strict=True))
 
 
 def _family_rows(
@@ -214,54 +204,51 @@ def _family_rows(
 
 
 def _newly_projected(
-    data: TrainingSet, extractor: Extractor, memory: MemoryBank, candidates: list[Candidate]
+    data: TrainingSet, memory: MemoryBank, candidates: list[Candidate]
 ) -> list[Candidate]:
     """Find each cue's main axes on the remembered examples, and stream the rest through them."""
-    threads, families = data.workers.threads, extractor.families
-    cues = [one.cue for one in candidates]
-    first = np.arange(MAX_REMEMBERED)
-    projections = spread(lambda one: project(*one.space(first)), candidates, threads)
-    features = dict(zip(families, memory.features, strict=True))
-    blocks = [_embedded(cues, projections, features, threads)]
-    for block in _blocks(np.arange(MAX_REMEMBERED, len(data.examples))):
-        features = dict(zip(families, _features(data, extractor, families, block), strict=True))
-        blocks.append(_embedded(cues, projections, features, threads))
-    embedded = map(np.concatenate, zip(*blocks, strict=True))
-    return list(map(projected, cues, projections, embedded))
+    first, rest = np.split(np.arange(len(data.examples)), [MAX_REMEMBERED])
+    metrics = spread(lambda one: project(*one.space(first)), candidates, data.workers.threads)
+    spaces = [(one.cue, metric) for one, metric in zip(candidates, metrics, strict=True)]
+    features = dict(zip(data.extractor.families, memory.features, strict=True))
+    return _streamed(data, spaces, _embedded(data, spaces, features), rest, ...)
 
 
 def _still_projected(data: TrainingSet, old: ClassifierModel) -> list[Candidate]:
     """The old experts' spaces, with the new images in them."""
-    cues, families = [one.cue for one in old.experts], old.families
-    projections = [one.metric for one in old.experts]
-    blocks = [[one.embedded for one in old.experts]]
-    new = np.flatnonzero(data.origins >= 0)
-    for block in _blocks(new):
-        rows = _features(data, old.extractor, families, block)
-        features = dict(zip(families, rows, strict=True))
-        blocks.append(_embedded(cues, projections, features, data.workers.threads))
-    places = data.origins + len(old.examples)
+    new, places = np.flatnonzero(data.origins >= 0), data.origins + len(old.examples)
     places[new] = len(old.examples) + np.arange(len(new))
-    embedded = (np.concatenate(parts)[places] for parts in zip(*blocks, strict=True))
-    return list(map(projected, cues, projections, embedded))
+    spaces = [(one.cue, one.metric) for one in old.experts]
+    return _streamed(data, spaces, [one.embedded for one in old.experts], new, places)
 
 
-def _blocks(indices: np.ndarray) -> list[np.ndarray]:
-    return [indices[i : i + MAX_REMEMBERED] for i in range(0, len(indices), MAX_REMEMBERED)]
+def _streamed(
+    data: TrainingSet, spaces: Spaces, known: list[np.ndarray], rest: np.ndarray, order: Any
+) -> list[Candidate]:
+    families = list(dict.fromkeys(cue.family for cue, _ in spaces))
+    blocks = [
+        _embedded(data, spaces, _features(data, families, own))
+        for own in chunks(rest, MAX_REMEMBERED)
+    ]
+    return [
+        projected(cue, metric, np.concatenate(parts)[order])
+        for (cue, metric), *parts in zip(spaces, known, *blocks, strict=True)
+    ]
 
 
-def _embedded(
-    cues: list[Cue], metrics: Sequence[Metric], features: dict[Family, np.ndarray], threads: int
-) -> list[np.ndarray]:
-    pairs = list(zip(cues, metrics, strict=True))
-    return spread(lambda pair: pair[1].embed(features[pair[0].family]).astype("f2"), pairs, threads)
+def _embedded(data: TrainingSet, spaces: Spaces, features: Features) -> list[np.ndarray]:
+    return spread(
+        lambda pair: pair[1].embed(features[pair[0].family]).astype("f2"),
+        spaces,
+        data.workers.threads,
+    )
 
 
-def _thumbnails(data: TrainingSet, extractor: Extractor, side: int) -> np.ndarray:
+def _thumbnails(data: TrainingSet, side: int) -> np.ndarray:
     return data.gather(
         np.arange(len(data.examples)),
         lambda old, index: [old.examples.thumbnails[index]],
-        partial(_shrunk, extractor.white, side),
+        partial(_shrunk, data.extractor.white, side),
         data.quiet,
     )[0]
 

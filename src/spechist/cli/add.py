@@ -51,7 +51,7 @@ def command(
     examples = [one for source in sources for one in read_examples(source, label)]
     images, labels = training.labelled(examples)
     check_output(output, [*sources, *images.sources])
-    with work.hired(jobs) as idle, work.watched(idle, "Adding", len(images)) as workers:
+    with work.open_workers(jobs) as idle, work.watched(idle, "Adding", len(images)) as workers:
         model = extend(model, images, _like(model.classes, labels, model_path), workers)
     write_model(model, output)
     terminal.result(f"Added {len(images):,} images; now {training.classes_of(model)}: {output}")

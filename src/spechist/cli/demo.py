@@ -53,7 +53,7 @@ def command(output: Path | None, jobs: int | None) -> None:
 
     folder = output or Path("spechist-demo")
     _claim(folder)
-    with work.hired(jobs) as workers, terminal.progress("Learning six textures", None):
+    with work.open_workers(jobs) as workers, terminal.progress("Learning six textures", None):
         _cut_tiles(folder)
         pool = gather(read_examples(folder / "train"), read_tests(folder / "test"), workers)
         evaluation = evaluate(pool, plan(pool, None, 1, 0), None, workers, keep_images=True)

@@ -74,7 +74,7 @@ def command(
     examples, tests = read_examples(data), read_tests(test or held_out_folder(data))
     if report:
         check_output(report, [data, test or data, *(one.path for one in examples + tests)])
-    with work.hired(jobs) as idle:
+    with work.open_workers(jobs) as idle:
         with terminal.progress("Reading", None):
             pool = gather(examples, tests, idle, patch)
         splits = plan(pool, per_class, trials, settings["seed"])
@@ -101,7 +101,10 @@ def save_report(evaluation: Evaluation, title: str, path: Path, jobs: int | None
     from ..report.page import write_report
 
     total = len(evaluation.pool.images)
-    with work.hired(jobs) as idle, work.watched(idle, "Drawing the report", total) as workers:
+    with (
+        work.open_workers(jobs) as idle,
+        work.watched(idle, "Drawing the report", total) as workers,
+    ):
         write_report(evaluation, title, path, workers, top)
 
 

@@ -27,7 +27,7 @@ def command(model_path: Path, image: Path, output: Path, jobs: int | None) -> No
     otherwise.
     """
     from ..classifier.explanation import explain
-    from ..classifier.explanation.figure import check_format
+    from ..classifier.figure import check_format
     from ..classifier.model import ClassifierModel
     from ..files.atomic import check_output
     from ..images import Collection
@@ -38,7 +38,7 @@ def command(model_path: Path, image: Path, output: Path, jobs: int | None) -> No
     model = read_model(model_path)
     if not isinstance(model, ClassifierModel):
         raise InputError(f"{model_path}: only the default method explains itself")
-    with work.hired(jobs) as workers, terminal.progress("Explaining", None):
+    with work.open_workers(jobs) as workers, terminal.progress("Explaining", None):
         why = explain(model, Collection.of([image]), workers)
         why.save(output)
     terminal.result(

@@ -63,7 +63,7 @@ def command(
     for target in [output, listing] if as_array else [output]:
         check_output(target, [*sources, edges_from or sources[0], *paths, *references])
     with (
-        work.hired(jobs, scheduler) as idle,
+        work.open_workers(jobs, scheduler) as idle,
         work.watched(idle, "Filtering", len(paths)) as workers,
     ):
         fitted = learn_representation(Collection.of(references), workers, **settings)

@@ -74,7 +74,7 @@ def command(
 
     paths = list(_paths(sources, report))
     with (
-        work.hired(jobs, scheduler) as idle,
+        work.open_workers(jobs, scheduler) as idle,
         work.watched(idle, "Predicting", len(paths)) as workers,
     ):
         tolerant = replace(workers, on_error=lambda _, error: report(error))

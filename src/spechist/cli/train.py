@@ -42,7 +42,7 @@ def command(
     images, labels = training.labelled(read_examples(data))
     check_output(output, [data, *images.sources])
     with (
-        work.hired(jobs, scheduler) as idle,
+        work.open_workers(jobs, scheduler) as idle,
         work.watched(idle, "Training", len(images)) as workers,
     ):
         model = train_model(method, images, labels, workers, **settings)

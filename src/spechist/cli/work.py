@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def hired(jobs: int | None, scheduler: str | None = None) -> Iterator[Workers]:
+def open_workers(jobs: int | None, scheduler: str | None = None) -> Iterator[Workers]:
     """This machine's threads, or a cluster for as long as the block lasts."""
     from ..images import Workers
 

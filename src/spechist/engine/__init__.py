@@ -4,9 +4,8 @@ Images are float32 stacks of shape (images, height, width). Responses are true c
 mirrored at the border. An image's result depends on nothing but the image.
 """
 
-from .bank import Bank
-from .edges import learn_edges
-from .resampling import resample, resample_masks, warp
+from .bank import Bank, learn_edges
+from .resampling import resample, resample_masks, shrink_to, warp
 from .spectra import frequency_response
 from .tiling import sample_positions
 
@@ -17,5 +16,6 @@ __all__ = [
     "resample",
     "resample_masks",
     "sample_positions",
+    "shrink_to",
     "warp",
 ]

@@ -1,7 +1,5 @@
 """Statistics of colours, and of quadrature responses in the order of `channel_table`."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np
@@ -18,7 +16,7 @@ RUN = 33 * LANES
 _texture_sums = Kernel("channels.texture_sums")
 _SCRATCH = (3 + N_SCALES, LANES), (table.MAGNITUDES.stop, RUN), (table.N_SUMS, LANES)
 _divide_by_energy = Kernel("channels.divide_by_energy")
-_joint_histograms = Kernel("tones.joint_histograms")
+_joint_histograms = Kernel("channels.joint_histograms")
 
 
 def channel_means(

@@ -1,7 +1,5 @@
 """What the Gibbs kernel reads and keeps up to date."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Splits a bank into groups of filters that share their tiles, and picks each group's method."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cells import Cells
 from .loader import Kernel
 from .spectra import Spectra, make_plan, make_spectra
 from .taps import BUNDLE, Bundle, make_bundles, make_taps
 from .target import LANES, aligned
-from .tiling import Shape, cheapest_cover, fold_of, sample_positions, tiling, windows
+from .tiling import Cells, Shape, cheapest_cover, fold_of, sample_positions, tiling, windows
 
 #: Filters whose reaches lie between the same two of these always share their tiles.
 REACHES = (8, 16, 24, 40, 64, 128, 256, 512)

@@ -7,8 +7,6 @@ A kernel takes C-contiguous arrays, integers, floats and named tuples of those. 
 results into its arguments, allocates nothing, raises nothing, and runs without the GIL.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import hashlib

@@ -1,7 +1,5 @@
 """Distances and nearest neighbours, with one point in each lane."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +41,7 @@ class DistanceTable:
     """References, from which to measure "chi2", "l1" or "squared" distances."""
 
     def __init__(self, rows: np.ndarray, distance: str) -> None:
-        self._count, self._kernel = len(rows), f"distances.{distance}"
+        self._count, self._kernel = len(rows), f"neighbours.{distance}"
         columns = padded(rows.T).reshape(rows.shape[1], -1, LANES)
         self._strips = aligned((columns.shape[1], len(columns), LANES))
         self._strips[:] = columns.swapaxes(0, 1)

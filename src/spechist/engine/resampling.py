@@ -1,7 +1,5 @@
 """Shrinking, pooling and warping of stacks of planes."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from typing import NamedTuple
@@ -41,6 +39,12 @@ def resample(planes: np.ndarray, shape: Shape, *, floor: float = -np.inf) -> np.
     half = np.empty((ROWS, planes.shape[2]), np.float32)
     _kernel((height, width), shape, floor)(planes, half, out)
     return out.reshape(*stack, *shape)
+
+
+def shrink_to(planes: np.ndarray, side: int) -> np.ndarray:
+    """`resample` by the least whole factor that leaves no side longer than this."""
+    step = -(-max(planes.shape[-2:]) // side)
+    return resample(planes, (-(-planes.shape[-2] // step), -(-planes.shape[-1] // step)))
 
 
 def resample_masks(masks: np.ndarray, shape: Shape) -> np.ndarray:

@@ -4,8 +4,6 @@ Two real filters ride on one complex transform, as its real and imaginary parts.
 passes few frequencies, and only those are stored and multiplied.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

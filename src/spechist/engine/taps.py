@@ -4,14 +4,13 @@ A few filters, a *bundle*, share each load of a pixel. If they are all even or a
 pixels opposite each other about the centre share a weight as well.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from ..images.threads import chunks
 from .tiling import Windows
 
 #: With two rows at a time, this many filters fill the sixteen registers of AVX2.
@@ -41,11 +40,7 @@ def make_bundles(kernels: Sequence[np.ndarray], members: Sequence[int]) -> list[
     signs = {index: _symmetry(kernels[index]) for index in members}
     order = sorted(members, key=lambda index: (signs[index], -kernels[index].size))
     alike = [(sign, list(own)) for sign, own in groupby(order, signs.__getitem__)]
-    return [
-        _bundle(kernels, own[start : start + BUNDLE], sign)
-        for sign, own in alike
-        for start in range(0, len(own), BUNDLE)
-    ]
+    return [_bundle(kernels, few, sign) for sign, own in alike for few in chunks(own, BUNDLE)]
 
 
 def make_taps(bundles: list[Bundle], down: Windows, across: Windows) -> Taps:

@@ -1,7 +1,5 @@
 """The processor that kernels are compiled for, and arrays laid out for its vectors."""
 
-from __future__ import annotations
-
 import math
 import os
 

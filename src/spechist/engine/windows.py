@@ -1,7 +1,5 @@
 """Soft counts in square cells, their means over sliding windows, and cells back to pixels."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from typing import Literal

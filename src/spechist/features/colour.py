@@ -1,7 +1,5 @@
 """Which greys and colours an image holds, wherever they are."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 

@@ -18,8 +18,7 @@ from ..errors import InputError
 from ..images import Batch, Domain, luminance
 from .colour import Colour
 from .shape import Layout
-from .texture import MAX_OCTAVES, Groups, Texture, octaves_for
-from .wavelets import Wavelets
+from .texture import MAX_OCTAVES, Groups, Texture, Wavelets, octaves_for
 
 Family: TypeAlias = Literal["texture", "shape", "phase", "colour"]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from ..base.arguments import check_number
 from ..engine import Bank, learn_edges
 from ..errors import InputError
 from ..filters import Filter, standard_bank
@@ -108,8 +108,8 @@ def learn_representation(
     if not chosen or not all(isinstance(one, Filter) for one in chosen):
         raise InputError("filters is a list of at least one Filter; see filters.from_kernel")
     sides = tuple(grid) if isinstance(grid, tuple | list) and len(grid) == 2 else (grid, grid)
-    rows, columns = (_whole("grid", side, 1) for side in sides)
-    _check_size(len(chosen) * rows * columns * _whole("bins", bins, 2))
+    rows, columns = (check_number("grid", side, int, 1) for side in sides)
+    _check_size(len(chosen) * rows * columns * check_number("bins", bins, int, 2))
     strides = tuple(_stride(one, stride) for one in chosen)
     surveyed = surveyed or survey(images, workers)
     domain = surveyed.domain
@@ -155,13 +155,7 @@ def _stride(one: Filter, stride: Stride) -> int:
     """By scale, a filter is sampled about twice for each wavelength that it passes."""
     if stride == "scale":
         return next(step for step in (4, 2, 1) if step == 1 or max(one.kernel.shape) > 10 * step)
-    return _whole("stride", stride, 1)
-
-
-def _whole(name: str, value: object, least: int) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
+    return check_number("stride", stride, int, 1)
 
 
 def _check_size(n_features: int) -> None:

@@ -4,8 +4,6 @@ Bins are soft and cumulative. A feature says how far a cell's responses climb th
 two knots, so it changes smoothly with the image, and a window's histogram is its cells' mean.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Where things are in the frame: rectified responses, pooled over grids of cells."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +8,7 @@ from ..base.records import check_settings
 from ..engine import resample
 from ..engine.channel_table import FIRST_WAVELET
 from ..engine.channels import divide_by_energy
-from .texture import Groups
-from .wavelets import Wavelets, wavelet_bank
+from .texture import Groups, Wavelets, wavelet_bank
 
 Cells = tuple[int, int]
 

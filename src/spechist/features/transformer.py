@@ -1,7 +1,5 @@
 """The spectral histogram as a scikit-learn transformer."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Self
 

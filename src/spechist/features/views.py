@@ -1,7 +1,5 @@
 """Altered copies of a training image. How its features move shows what to disregard."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

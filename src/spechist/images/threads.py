@@ -44,6 +44,11 @@ def thread_count(n_jobs: int | None) -> int:
     return int(n_jobs) if n_jobs > 0 else max(1, (cores or 1) + 1 + n_jobs)
 
 
+def chunks(items: Any, size: int) -> list[Any]:
+    """Slices of this size, and one of the rest."""
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 def spread(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     """``[function(item) for item in items]``, on this thread and up to ``threads - 1`` others.
 

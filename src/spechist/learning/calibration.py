@@ -1,7 +1,5 @@
 """Scores to probabilities and novelty, calibrated on held-out examples."""
 
-from __future__ import annotations
-
 import numpy as np
 
 #: Before any evidence the weights add up to this, each is uncertain by this factor's logarithm,
@@ -17,9 +15,9 @@ LEAST_SPREAD = 2.0
 QUANTILES = 512
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(1, keepdims=True), dtype=float)
-    return odds / odds.sum(1, keepdims=True)
+def softmax(logits: np.ndarray, axis: int = 1, dtype: type = float) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis, keepdims=True), dtype=dtype)
+    return odds / odds.sum(axis, keepdims=True)
 
 
 def weigh(

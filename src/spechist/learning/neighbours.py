@@ -1,7 +1,5 @@
 """Distances between spectral histograms, a block of rows at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal, TypeAlias, get_args
 

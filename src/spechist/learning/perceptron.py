@@ -1,7 +1,5 @@
 """Three-layer perceptrons as plain arrays."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.windows import pool
+from .calibration import softmax
 from .discriminant import UNLIKELY
 
 #: What unanimous neighbours weigh against an unlikely class's cost.
@@ -40,15 +41,10 @@ class Smoothing(NamedTuple):
         evidence = costs * np.float32(-1 / UNLIKELY)
         scores, nearby = FIRST_SHARPNESS * pool(evidence, self.first), pool(evidence, self.evidence)
         for reach in self.steps:
-            scores = SHARPNESS * (nearby + COHESION * pool(_softmax(scores), reach))
+            scores = SHARPNESS * (nearby + COHESION * pool(softmax(scores, 0, np.float32), reach))
         return scores
 
 
 #: For regions of about 100 pixels across and more, for those of 40, and for smaller ones.
 BROAD, MEDIUM = Smoothing(9, (8, 6, 4, 3), 2), Smoothing(4, (4, 3, 2), 1)
 FINE = Smoothing(0, (1,), 0)
-
-
-def _softmax(scores: np.ndarray) -> np.ndarray:
-    powers = np.exp(scores - scores.max(0))
-    return powers / powers.sum(0)

@@ -1,4 +1,4 @@
-"""Kernel ridge regression on directions: one cue's vote for each class."""
+"""Votes for each class, by kernel ridge regression on directions or by the nearest centroid."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..images.threads import chunks
+from .whitening import class_means, gains
 
 #: Past this many training images, only so many of them carry a coefficient (Nystrom's method).
 MAX_LANDMARKS = 2048
@@ -81,11 +83,10 @@ def learn_ridge(
         right = _targets(codes, heights)
     else:
         system, right = ridge * system, np.zeros((len(system), n_classes))
-        for start in range(0, len(codes), BLOCK):
-            cosines = points.directions[start : start + BLOCK] @ landmarks.T
-            kernel = _kernel(cosines, sharpness).astype(float)
+        for rows, own in zip(chunks(points.directions, BLOCK), chunks(codes, BLOCK), strict=True):
+            kernel = _kernel(rows @ landmarks.T, sharpness).astype(float)
             system += kernel.T @ kernel
-            right += kernel.T @ _targets(codes[start : start + BLOCK], heights)
+            right += kernel.T @ _targets(own, heights)
         system[np.diag_indices_from(system)] += ridge * 1e-3  # equal landmarks make it singular
     coefficients = linalg.lu_solve(linalg.lu_factor(system, overwrite_a=True), right)
     return Ridge(sharpness, np.ascontiguousarray(coefficients, np.float32))
@@ -109,7 +110,7 @@ def _targets(codes: np.ndarray, heights: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Centroids:
-    """Stands in for a `Ridge`, and needs no landmarks."""
+    """Stands in for a `Ridge` where classes are so many that each has few landmarks."""
 
     TAG = "centroids"
 
@@ -136,11 +137,9 @@ class Centroids:
 
 def learn_centroids(embedded: np.ndarray, codes: np.ndarray, n_classes: int) -> Centroids:
     """A class without examples stands at the origin, where it scores 0."""
-    means = np.zeros((n_classes, embedded.shape[1]), np.float32)
-    np.add.at(means, codes, embedded.astype(np.float32))
-    means /= np.maximum(np.bincount(codes, minlength=n_classes), 1)[:, None]
+    means = class_means(embedded.astype(np.float32), codes, n_classes)
     offsets = embedded - means[codes]
     powers, axes = np.linalg.eigh(offsets.T @ offsets)
     level = WITHIN_LEVEL * powers.sum() / max(len(powers), 1) + 1e-9
-    shrinkage = (axes * np.sqrt(level / (level + np.abs(powers)))).astype(np.float32, order="C")
+    shrinkage = (axes * gains(np.abs(powers), level)).astype(np.float32, order="C")
     return Centroids(shrinkage, means @ shrinkage)

@@ -1,7 +1,5 @@
 """A cue's own space, in which the differences that views make have been shrunk."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -47,8 +45,7 @@ class Whitening:
         return self.shrink((features.take(self.columns, 1) - self.centre) * self.scale)
 
     def shrink(self, standardised: np.ndarray) -> np.ndarray:
-        parts = standardised @ self._directions.T * self.shrinkage
-        return standardised - parts @ self._directions
+        return damp(standardised, self._directions, self.shrinkage)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +74,22 @@ class Projection:
 Metric: TypeAlias = Whitening | Projection
 
 
+def class_means(rows: np.ndarray, codes: np.ndarray, n_classes: int) -> np.ndarray:
+    means = np.zeros((n_classes, rows.shape[1]), rows.dtype)
+    np.add.at(means, codes, rows)
+    means /= np.maximum(np.bincount(codes, minlength=n_classes), 1)[:, None]
+    return means
+
+
+def gains(powers: np.ndarray, level: float) -> np.ndarray:
+    """Whitens the directions whose power is far above the level, and keeps those below it."""
+    return np.sqrt(level / (level + powers))
+
+
+def damp(rows: np.ndarray, directions: np.ndarray, shrinkage: np.ndarray) -> np.ndarray:
+    return rows - (rows @ directions.T * shrinkage) @ directions
+
+
 def learn_whitening(
     features: np.ndarray,
     movements: np.ndarray,
@@ -103,7 +116,7 @@ def learn_whitening(
     scale = np.concatenate(scales, dtype=np.float32)
     powers, directions = _principal_axes(movements * scale, MAX_SHRUNK)
     level = tolerance * np.square(movements * scale).sum(dtype=float)
-    shrinkage = 1 - np.sqrt(level / (level + powers))
+    shrinkage = 1 - gains(powers, level)
     return Whitening(columns, centre, scale, directions.astype("f2"), shrinkage.astype("f4"))
 
 

@@ -43,6 +43,6 @@ def train_model(
         from ..classifier.training import train
 
         return train(images, labels, workers, **given)
-    from ..published.training import Recipe, train_published
+    from ..published.recipes import Recipe, train_published
 
     return train_published(Recipe(method, seed, **given), images, labels, workers)

@@ -1,7 +1,5 @@
 """Models of older formats to the current one. Nothing else knows of versions."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any

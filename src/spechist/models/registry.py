@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 #: kind in the file is imported.
 KINDS = {
     "classifier": ("classifier.model.ClassifierModel", "classifier.estimator.ImageClassifier"),
-    "published": ("published.model.PublishedModel", "published.estimator.PublishedClassifier"),
+    "published": ("published.model.PublishedModel", "published.classifier.PublishedClassifier"),
 }
 
 

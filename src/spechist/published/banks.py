@@ -1,7 +1,5 @@
 """The banks of filters that the papers' experiments start from."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..base.arguments import check_number

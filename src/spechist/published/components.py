@@ -1,7 +1,5 @@
 """Liu and Wang's nearest neighbour among perceptual components, for scikit-learn."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +8,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from ..base.arguments import check_choice, check_number
+from ..base.arguments import check_choice, check_optional
 from ..images.threads import thread_count
 from ..learning.calibration import softmax
 from ..learning.neighbours import DISTANCES, Distance
-from .deciders import Components, closeness
+from .model import Components, closeness
 from .pruning import prune
 
 
@@ -71,8 +69,8 @@ class PerceptualComponents(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep the rows as components, and prune them."""
         check_choice("distance", self.distance, DISTANCES)
-        check_number("prune_to", self.prune_to, int, 1)
-        check_number("prune_below", self.prune_below, float)
+        check_optional("prune_to", self.prune_to, int, 1)
+        check_optional("prune_below", self.prune_below, float)
         rows, self.classes_, codes = labelled_histograms(self, X, y)
         threads = thread_count(self.n_jobs)
         self.kept_ = prune(rows, codes, self.distance, self.prune_to, self.prune_below, threads)
@@ -93,7 +91,7 @@ class PerceptualComponents(ClassifierMixin, BaseEstimator):
 
     def top_k(self, X: ArrayLike, k: int) -> np.ndarray:
         """Rows x k: the k nearest classes, nearest first."""
-        check_number("k", k, int, 1)
+        check_optional("k", k, int, 1)
         ranks = np.argsort(self.class_distances(X), axis=1, kind="stable")
         return self.classes_[ranks[:, :k]]
 

@@ -16,7 +16,8 @@ from sklearn.utils import check_random_state
 from ..images.threads import serial_blas, spread
 from ..learning.calibration import softmax
 from ..learning.perceptron import Perceptrons
-from .deciders import Machines
+from ..learning.whitening import class_means, damp, gains
+from .model import Machines
 
 HIDDEN_UNITS = 40
 WEIGHT_DECAY = 0.3
@@ -55,7 +56,7 @@ class Scaling(NamedTuple):
     centre: np.ndarray
     scale: np.ndarray
     directions: np.ndarray  # orthonormal rows
-    gains: np.ndarray
+    shrinkage: np.ndarray
 
     @staticmethod
     def learn(rows: np.ndarray, codes: np.ndarray) -> Scaling:
@@ -63,12 +64,10 @@ class Scaling(NamedTuple):
         # The floor keeps a bin that is nearly always empty from being blown up.
         scale = np.sqrt(variances + (0.01 * variances.mean() or 1))
         standard = (rows - centre) / scale
-        means = np.zeros((codes.max() + 1, rows.shape[1]))
-        np.add.at(means, codes, standard)
-        residuals = standard - (means / np.bincount(codes)[:, None])[codes]
+        residuals = standard - class_means(standard, codes, codes.max() + 1)[codes]
         _, singular, directions = np.linalg.svd(residuals, full_matrices=False)
         mean_square = (singular**2).sum() / rows.shape[1] + 1e-9
-        scaling = Scaling(centre, scale, directions, (1 + singular**2 / mean_square) ** -0.5)
+        scaling = Scaling(centre, scale, directions, 1 - gains(singular**2, mean_square))
         return scaling._replace(scale=scale * (scaling._damp(standard).std() or 1) / SPREAD)
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
@@ -80,7 +79,7 @@ class Scaling(NamedTuple):
         return plain, biases - plain @ self.centre
 
     def _damp(self, rows: np.ndarray) -> np.ndarray:
-        return rows + (rows @ self.directions.T * (self.gains - 1)) @ self.directions
+        return damp(rows, self.directions, self.shrinkage)
 
 
 def train_perceptron(

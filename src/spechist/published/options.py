@@ -1,7 +1,5 @@
 """The published methods' names, and which options each takes."""
 
-from __future__ import annotations
-
 from ..base.arguments import Option
 
 METHODS = {

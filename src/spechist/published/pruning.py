@@ -1,7 +1,5 @@
 """Relative inhomogeneity, and the pruning of components by it (Liu and Wang, section 3)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice, takewhile
 

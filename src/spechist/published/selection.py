@@ -1,7 +1,5 @@
 """Both papers' filter selections, as a scikit-learn feature selector."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
@@ -11,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.arguments import check_choice, check_number
+from ..base.arguments import check_choice, check_optional
 from ..errors import InputError
 from ..filters import Filter
 from ..images.threads import thread_count
@@ -94,9 +92,9 @@ class FilterSelector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Select on these training rows."""
-        check_number("n_filters", self.n_filters, int, 1)
-        check_number("tolerance", self.tolerance, float)
-        check_number("bands", self.bands, int, 1)
+        check_optional("n_filters", self.n_filters, int, 1)
+        check_optional("tolerance", self.tolerance, float)
+        check_optional("bands", self.bands, int, 1)
         check_choice("distance", self.distance, DISTANCES)
         rows, _, codes = labelled_histograms(self, X, y)
         bands, total = self._layout(rows)

@@ -1,7 +1,5 @@
 """Images beside their spectral histograms, each in two principal components (thesis figure 1.5)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import cycle
 

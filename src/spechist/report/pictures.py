@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine import shrink_to
 from ..images import Batch, Collection, Domain, Workers, luminance, map_batches
 
 #: A thumbnail's longer side is at most this.
@@ -31,25 +32,15 @@ def kernel_picture(kernel: np.ndarray) -> str:
     """Positive weights in red and negative ones in blue, in the middle of a square."""
     side = max(kernel.shape)
     square = np.pad(kernel, [((side - length) // 2,) * 2 for length in kernel.shape])
-    small = _shrunk(square[..., None])[..., 0]
+    small = shrink_to(square, SIDE)
     reach = np.abs(small).max() or 1
     return _address(small, "png", cmap="RdBu_r", vmin=-reach, vmax=reach)
 
 
 def _thumbnails(white: float, batch: Batch, threads: int) -> list[str]:
     pixels = batch.pixels if batch.pixels.shape[1] == 3 else luminance(batch.pixels)[:, None]
-    small = (np.clip(_shrunk(image.transpose(1, 2, 0)) / white, 0, 1) for image in pixels)
+    small = np.clip(shrink_to(pixels, SIDE) / white, 0, 1).transpose(0, 2, 3, 1)
     return [_address(one * np.ones(3), "jpeg", pil_kwargs={"quality": 72}) for one in small]
-
-
-def _shrunk(image: np.ndarray) -> np.ndarray:
-    """The means of square blocks, since skipping pixels would change a texture's look."""
-    step = -(-max(image.shape[:2]) // SIDE)
-    for axis, length in enumerate(image.shape[:2]):
-        starts = np.arange(0, length, step)
-        sizes = np.expand_dims(np.diff(starts, append=length), (1 - axis, 2))
-        image = np.add.reduceat(image, starts, axis) / sizes
-    return image
 
 
 def _address(pixels: np.ndarray, kind: str, **options: Any) -> str:

@@ -9,8 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..classifier.local.labelling import pinned, seeds_in
-from ..classifier.local.stages import BlockFeatures
+from ..classifier.local.stages import BlockFeatures, pinned, seeds_in
 from ..engine.windows import CELL, coverage, pool
 from ..features.local import WINDOW
 from ..images.threads import spread

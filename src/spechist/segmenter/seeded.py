@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..classifier.local.labelling import Labeller
-from ..classifier.local.patches import in_turn
-from ..classifier.local.stages import HALO, BlockExtractor, RuleStages
+from ..classifier.local.fitting import in_turn
+from ..classifier.local.stages import HALO, BlockExtractor, Labeller, RuleStages
 from ..errors import InputError
 from ..features.local import learn_histograms
 from ..images import Batch, Workers

@@ -4,8 +4,6 @@ The thesis writes a direction as an n x n skew-symmetric matrix A. Only ``A @ ba
 so a direction here is that n x d tangent vector, and each operation costs O(n d^2).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 

@@ -1,7 +1,5 @@
 """Hierarchical learning (section 2.3.2): search, expand the basis, search again."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, islice

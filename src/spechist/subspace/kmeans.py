@@ -1,7 +1,5 @@
 """Shrinking by adaptive K-means (section 2.3.3): like pixels merge, in groups of equal size."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The performance function F (equations 2.1 to 2.4) and its derivative."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple

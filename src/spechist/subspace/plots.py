@@ -1,7 +1,5 @@
 """Pictures of a search and of the basis that it found."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Principal components, and shrinking through them (section 2.3.4)."""
+"""Principal components, shrinking through them (section 2.3.4), and discriminants along them."""
 
 from __future__ import annotations
 
@@ -19,6 +19,10 @@ LARGEST_EXACT = 2048
 LEADING = 512
 #: Float32 will do if it resolves this many components, or all that there are.
 RESOLVED = 128
+#: The candidate ridges, as shares of the total variance.
+RIDGES = np.logspace(-12, 0, 97)
+#: An axis with this many times the variance of the last component would drown the others.
+DROWNING = 100
 
 
 class Principal(NamedTuple):
@@ -71,3 +75,50 @@ def principal_levels(principal: Principal, sizes: Sequence[int]) -> list[Level]:
         rows = np.ascontiguousarray(principal.coordinates[:, :size])
         levels.append(Level(rows, shrinkage, principal.complete and size == rank))
     return levels
+
+
+class FisherAxes(NamedTuple):
+    """What the classes look like along the principal axes."""
+
+    variances: np.ndarray
+    between: np.ndarray  # classes x components; its Gram matrix is the between-class covariance
+    ridge: float  # directions of less variance than this are taken for noise
+
+    @classmethod
+    def of(cls, principal: Principal, classes: np.ndarray) -> FisherAxes:
+        n, counts = len(classes), np.bincount(classes)
+        weights = ((n * counts[classes]) ** -0.5).astype(np.float32)
+        indicators = sparse.csc_array((weights, classes, np.arange(n + 1)))
+        between = indicators @ principal.coordinates
+        return cls(principal.variances, between, _ridge(principal.variances, between, n))
+
+    def start(self, n_components: int, size: int) -> np.ndarray:
+        """Size x ``n_components``, within the leading axes: the discriminants, then axes."""
+        directions = self._directions(n_components, size)
+        missing, leading = n_components - directions.shape[1], self.variances[:n_components]
+        skipped = min(int(np.sum(leading > DROWNING * leading[-1:])), size - missing)
+        return np.hstack([directions, np.eye(size, missing, -skipped)])
+
+    def _directions(self, n_components: int, size: int) -> np.ndarray:
+        whitening = (self.variances[:size] + self.ridge) ** -0.5
+        whitened = self.between[:, :size] * whitening
+        count = min(n_components, len(whitened) - 1, size)
+        wide = len(whitened) < size
+        square = whitened @ whitened.T if wide else whitened.T @ whitened
+        vectors = linalg.eigh(square, check_finite=False, driver="evd")[1][:, ::-1][:, :count]
+        return whitening[:, None] * (whitened.T @ vectors if wide else vectors)
+
+
+def _ridge(variances: np.ndarray, between: np.ndarray, n_rows: int) -> float:
+    """The larger of two ridges for the regression of the class indicators on the components.
+
+    One is twice the likeliest under a Gaussian prior. The other leaves 3 sqrt(N) degrees of
+    freedom, and takes over where a few rows can be fitted perfectly.
+    """
+    ridges = RIDGES * variances.sum()
+    damped = ridges[:, None] / (variances + ridges[:, None])
+    explained = np.square(between, dtype=float).sum(0) / variances
+    residuals = max(len(between) - 1 - explained.sum(), 0) + damped @ explained
+    surprise = (n_rows - 1) * np.log(residuals) - np.log(damped).sum(1)
+    freedom = len(variances) - damped.sum(1)
+    return float(max(2 * ridges[surprise.argmin()], ridges[np.argmax(freedom <= 3 * n_rows**0.5)]))

@@ -1,58 +1,40 @@
 """Checks the estimator's settings, and turns them into sizes and arrays."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array
 
+from ..base.arguments import check_choice, check_number, check_optional
 from ..errors import InputError
 
 DEFAULT_COMPONENTS = 10
 
-Rule = tuple[Callable[[Any], bool], str]
-
-
-def _one_of(*words: str) -> Rule:
-    return lambda value: isinstance(value, str) and value in words, " or ".join(map(repr, words))
-
-
-def _whole(least: int) -> Rule:
-    return (
-        lambda value: isinstance(value, Integral) and int(value) >= least,
-        f"a whole number >= {least}",
-    )
-
-
-_NONE: Rule = lambda value: value is None, "None"
-_POSITIVE: Rule = lambda value: isinstance(value, Real) and 0 < float(value) < np.inf, "positive"
-_FRACTION: Rule = lambda value: isinstance(value, Real) and 0 < float(value) <= 1, "in (0, 1]"
-_ARRAY: Rule = lambda value: np.ndim(value) > 0, "an array"
-_RULES = {
-    "n_components": [_whole(1), _NONE],
-    "solver": [_one_of("lbfgs", "annealing")],
-    "init": [_one_of("lda", "pca", "random"), _ARRAY],
-    "beta": [_POSITIVE],
-    "epsilon": [_POSITIVE, _one_of("auto")],
-    "levels": [_one_of("auto"), _ARRAY],
-    "factors": [_ARRAY, _NONE],
-    "shrinkage": [_one_of("pca", "kmeans")],
-    "max_iter": [_whole(0), _NONE],
-    "target": [_FRACTION],
-    "heat": [_POSITIVE],
-    "cooling": [_FRACTION],
+_CHOICES = {
+    "solver": ("lbfgs", "annealing"),
+    "shrinkage": ("pca", "kmeans"),
+    "init": ("lda", "pca", "random"),
+    "levels": ("auto",),
 }
 
 
-def check_settings(estimator: object) -> None:
+def check_settings(oca: Any) -> None:
     """Refuse a setting that no data could make right."""
-    for name, rules in _RULES.items():
-        value = getattr(estimator, name)
-        if not any(holds(value) for holds, _ in rules):
-            raise InputError(f"{name} is {' or '.join(text for _, text in rules)}, not {value!r}")
+    check_optional("n_components", oca.n_components, int, 1)
+    check_optional("max_iter", oca.max_iter, int)
+    for name, choices in _CHOICES.items():
+        if name in ("solver", "shrinkage"):
+            check_choice(name, getattr(oca, name), choices)
+        elif not np.ndim(getattr(oca, name)):
+            check_choice(f"{name}, unless it is an array,", getattr(oca, name), choices)
+    if not (oca.factors is None or np.ndim(oca.factors)):
+        raise InputError(f"factors is an array or None, not {oca.factors!r}")
+    for name in "beta", "epsilon", "heat", "target", "cooling":
+        value, most = getattr(oca, name), 1 if name in ("target", "cooling") else np.inf
+        if (name, str(value)) != ("epsilon", "auto") and check_number(
+            name, value, float, 0, most
+        ) in (0, np.inf):
+            raise InputError(f"{name} is positive and finite, not {value!r}")
 
 
 def dimension(n_components: int | None, n_features: int) -> int:

@@ -1,7 +1,5 @@
 """The images that share an example's spectral histogram, and how far another is from them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import Bank, learn_edges
+from ..images.threads import chunks
 
 #: A channel's responses to one filter are kept as at most this many quantiles.
 QUANTILES = 1 << 14
@@ -49,8 +48,8 @@ class Example:
         n_pixels = self.colours.shape[1]
         ranks = even_ranks(n_pixels, min(n_pixels, QUANTILES))
         step, found = max(1, HELD_RESPONSES // planes.size), []
-        for start in range(0, len(self.kernels), step):
-            responses = Bank(self.kernels[start : start + step]).responses(planes, self.threads)
+        for kernels in chunks(self.kernels, step):
+            responses = Bank(kernels).responses(planes, self.threads)
             found.append(np.sort(responses[..., self.mask])[..., ranks])
         return np.concatenate(found, 1)
 

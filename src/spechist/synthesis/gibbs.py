@@ -4,8 +4,6 @@ The energy of an image is the sum over filters of the distance between its histo
 example's. Each pixel in turn is drawn with probability proportional to exp(-energy / temperature).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

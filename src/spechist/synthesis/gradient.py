@@ -4,15 +4,13 @@ Sorting pairs each response with the example's of the same rank. The squared gap
 stand-in for any distance between histograms: where they vanish, all histograms agree.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import fft, optimize
 
 from ..engine import Bank, frequency_response
-from ..images.threads import spread
+from ..images.threads import chunks, spread
 from .ensemble import HELD_RESPONSES, Canvas, Example, even_ranks, margins
 
 #: Filters of like size are applied together, at most this many at a time.
@@ -29,7 +27,7 @@ def descend(
     example: Example, canvas: Canvas, steps: int, record: Callable[[np.ndarray], bool]
 ) -> None:
     """Show ``record`` the image after each step, until it returns True."""
-    objective = Objective(example, canvas)
+    objective = Loss(example, canvas)
 
     def after_step(position: np.ndarray) -> None:
         if record(objective.image(position)):
@@ -42,7 +40,7 @@ def descend(
     )
 
 
-class Objective:
+class Loss:
     """The loss and its gradient, in coordinates in which all directions are about equally steep.
 
     A position holds a change to each principal component of the example's colours, with every
@@ -63,7 +61,7 @@ class Objective:
         step = min(max(HELD_RESPONSES // canvas.free.size, 1), TOGETHER)
         self.terms = [
             Term([kernels[i] for i in own], quantiles[:, own], weights[:, own], ranks, canvas)
-            for own in (order[start : start + step] for start in range(0, len(order), step))
+            for own in chunks(order, step)
         ]
         steepness = sum(
             _power(kernel, canvas) / variance[: self.palette.shape[1], None, None]
@@ -76,8 +74,7 @@ class Objective:
         planes = _mix(self.channels, pixels - self.centre)
         excess = (pixels - pixels.clip(*self.example.limits)) / self.contrast
         loss, slope = RANGE_WEIGHT * float(np.square(excess).sum()) / 2, np.zeros_like(planes)
-        for start in range(0, len(self.terms), threads):
-            terms = self.terms[start : start + threads]
+        for terms in chunks(self.terms, threads):
             for own_loss, own_slope in spread(lambda term: term(planes), terms, threads):
                 loss += own_loss
                 slope += own_slope
@@ -181,7 +178,7 @@ def _densities(quantiles: np.ndarray, variances: np.ndarray) -> np.ndarray:
 
 
 def _power(kernel: np.ndarray, canvas: Canvas) -> np.ndarray:
-    """A kernel's squared gain at each frequency of `Objective._scaled`."""
+    """A kernel's squared gain at each frequency of `Loss._scaled`."""
     height, width = canvas.free.shape
     if canvas.tileable:
         return np.abs(frequency_response(kernel, height, width)[:, : width // 2 + 1]) ** 2

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from .. import images
+from ..base.arguments import check_choice, check_number
 from ..errors import InputError
 from ..filters import Filter, intensity, standard_bank
 from ..images.pixels import white
@@ -107,14 +107,14 @@ def synthesize(
     >>> result.image.shape, bool(result.history[-1] < result.history[0])
     ((24, 48), True)
     """
-    _check_choice("method", method, DEFAULT_STEPS)
-    _check_choice("distance", distance, gibbs.DISTANCES)
-    _check_choice("schedule", schedule, gibbs.SCHEDULES)
+    check_choice("method", method, DEFAULT_STEPS)
+    check_choice("distance", distance, gibbs.DISTANCES)
+    check_choice("schedule", schedule, gibbs.SCHEDULES)
     steps = DEFAULT_STEPS[method] if steps is None else steps
-    _check_number("steps", steps, 1, 10**6, numbers.Integral)
-    _check_number("bins", bins, 2, MAX_BINS, numbers.Integral)
-    _check_number("tolerance", tolerance, 0, 2)
-    _check_number("temperature", temperature, 0, 1e9)
+    check_number("steps", steps, int, 1, 10**6)
+    check_number("bins", bins, int, 2, MAX_BINS)
+    check_number("tolerance", tolerance, float, 0, 2)
+    check_number("temperature", temperature, float, 0, 1e9)
     if tileable and method == "gibbs":
         raise InputError("only the gradient method makes tileable images")
     rng = _generator(random_state)
@@ -234,7 +234,7 @@ def _boundary(
 def _shape(size: Any, bands: int) -> tuple[int, int]:
     height, width = size if isinstance(size, tuple | list) and len(size) == 2 else (size, size)
     for side in (height, width):
-        _check_number("each side of size", side, 1, MAX_PIXELS, numbers.Integral)
+        check_number("each side of size", side, int, 1, MAX_PIXELS)
     limit = min(MAX_PIXELS, MAX_VALUES // bands)
     if int(height) * int(width) > limit:
         raise InputError(
@@ -242,16 +242,3 @@ def _shape(size: Any, bands: int) -> tuple[int, int]:
             "give a smaller size"
         )
     return int(height), int(width)
-
-
-def _check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} is one of {', '.join(choices)}, not {value!r}")
-
-
-def _check_number(
-    name: str, value: Any, least: float, most: float, kind: Any = numbers.Real
-) -> None:
-    if not (isinstance(value, kind) and least <= value <= most):
-        what = "a whole number" if kind is numbers.Integral else "a number"
-        raise InputError(f"{name} must be {what} from {least} to {most:,.0f}, not {value!r}")

@@ -1,7 +1,5 @@
 """What a classifier knows of its classes' small neighbourhoods, and the maps drawn from it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,8 +15,7 @@ from ...images.threads import serial_blas
 from ...learning.discriminant import Discriminant
 from ...learning.potts import MEDIUM
 from .anomaly import AnomalyMeter, Mahalanobis
-from .labelling import Labeller
-from .stages import BlockExtractor, Rule, RuleStages
+from .stages import BlockExtractor, Labeller, Rule, RuleStages
 
 
 @dataclass(frozen=True, eq=False)

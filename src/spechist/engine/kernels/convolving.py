@@ -1,7 +1,5 @@
 """Convolution of image tiles with small filters, tap by tap."""
 
-from __future__ import annotations
-
 from itertools import product
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Compiles a kernel behind an entry point that takes its arguments as one array of words."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module

@@ -1,7 +1,5 @@
 """Convolution of image tiles with pairs of filters, through the Fourier transform."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -5,8 +5,6 @@ crosses a bin edge is one division. Few cross at all, and only those are looked 
 are those of `spechist.synthesis.gibbs`.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -38,7 +38,7 @@ builder = _Builder()
 
 
 class Value:
-    """An integer, or a vector: of float32, unless it comes from `shorts`."""
+    """An integer, or a vector: of float32, unless `counting` packs it."""
 
     def __init__(self, value: ir.Value) -> None:
         self.ir = value

@@ -1,7 +1,5 @@
 """Weighted sums of neighbouring pixels: shrinking, pooling into cells, and warping."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

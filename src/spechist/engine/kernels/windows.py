@@ -1,7 +1,5 @@
 """Soft counts in small cells, their means over sliding windows, and cells back to pixels."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..target import LANES

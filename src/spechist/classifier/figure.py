@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from ...base.prediction import NOVELTY_THRESHOLD
-from ...errors import InputError
-from ...files.atomic import replacing
-from .reasons import N_FILTERS, N_NEIGHBOURS, Explanation, FilterEvidence, Neighbour
+from ..base.prediction import NOVELTY_THRESHOLD
+from ..errors import InputError
+from ..files.atomic import replacing
+
+if TYPE_CHECKING:
+    from .explanation import Explanation, FilterEvidence, Neighbour
 
 FORMATS = (".png", ".svg", ".pdf")
 IMAGE, WINNER, RUNNER_UP, QUIET = "#222222", "#2166ac", "#d6604d", "#666666"
@@ -40,7 +43,7 @@ def draw(explanation: Explanation) -> Figure:
     _draw_regions(explanation, *left.subplots(2, 1))
     examples, filters = right.subfigures(2, 1)
     examples.suptitle("Nearest training examples", fontsize=11)
-    for axes, neighbour in _panels(examples, N_NEIGHBOURS, explanation.neighbours):
+    for axes, neighbour in _panels(examples, explanation.neighbours):
         _draw_neighbour(
             axes, neighbour, WINNER if neighbour.label == explanation.winner else RUNNER_UP
         )
@@ -48,8 +51,8 @@ def draw(explanation: Explanation) -> Figure:
     return figure
 
 
-def _panels(part: SubFigure, count: int, items: list) -> list:
-    panels = part.subplots(1, count)
+def _panels(part: SubFigure, items: list) -> list:
+    panels = part.subplots(1, max(len(items), 4))
     for spare in panels[len(items) :]:
         spare.set_axis_off()
     return list(zip(panels, items, strict=False))
@@ -85,7 +88,7 @@ def _draw_filters(part: SubFigure, explanation: Explanation) -> None:
     else:
         labels.append(_short(explanation.runner_up))
         part.suptitle("Filters that tell the winner from the runner-up", fontsize=11)
-    for axes, evidence in _panels(part, N_FILTERS, explanation.filters):
+    for axes, evidence in _panels(part, explanation.filters):
         _draw_filter(axes, evidence, len(labels))
     legend = part.legend(axes.lines, labels, loc="outside lower center", ncols=3, frameon=False)
     for text in legend.get_texts():

@@ -4,8 +4,6 @@ scikit-learn is imported only by the methods that need it: the nearest neighbour
 time than that import takes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,8 +18,7 @@ from ..images import Collection, Survey, Workers, survey
 from ..learning.neighbours import Distance
 from ..learning.perceptron import Perceptrons
 from .banks import BANKS, eigenfilters
-from .deciders import Components, Machines, Projected
-from .model import PublishedModel
+from .model import Components, Machines, Projected, PublishedModel
 from .options import THESIS_METHODS
 from .pixels import Pixels
 from .pruning import prune
@@ -124,7 +121,7 @@ def train_decider(
 
 
 def _project(recipe: Recipe, rows: np.ndarray, codes: np.ndarray, threads: int) -> Projected:
-    from ..subspace.estimator import OCA
+    from ..subspace.oca import OCA
 
     dimensions = recipe.dimensions or min(DIMENSIONS, len(rows) - 1, rows.shape[1])
     oca = OCA(dimensions, random_state=recipe.seed, n_jobs=threads).fit(rows, codes)

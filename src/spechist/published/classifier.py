@@ -1,7 +1,5 @@
 """The published methods as a scikit-learn classifier of images."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -14,7 +12,7 @@ from ..images import Collection, Images, Masks, Workers
 from .learners import seed_from
 from .model import PublishedModel
 from .options import METHODS, OPTIONS
-from .training import Recipe, train_published
+from .recipes import Recipe, train_published
 
 
 class PublishedClassifier(ModelEstimator):

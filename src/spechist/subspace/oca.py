@@ -1,7 +1,5 @@
 """Optimal Component Analysis as a scikit-learn transformer."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
@@ -14,11 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..errors import InputError
 from ..images.threads import serial_blas, thread_count
-from .examples import Labelled, prepare
 from .grassmann import orthonormal
 from .hierarchy import learn
 from .performance import Performance
-from .problem import Problem
+from .problem import Labelled, Problem, prepare
 from .settings import check_settings, dimension, level_sizes, starting_point
 from .solvers import Annealing, Solver, quasi_newton
 
