@@ -12,7 +12,7 @@ from .target import LANES
 Shape = tuple[int, int]
 #: Rows that are held between the two passes.
 ROWS = 16
-_warp_plane = Kernel("resampling.warp_plane")
+_warp_plane, _warp_linearly = Kernel("resampling.warp_plane"), Kernel("resampling.warp_linearly")
 
 
 class Resampling(NamedTuple):
@@ -53,10 +53,11 @@ def resample_masks(masks: np.ndarray, shape: Shape) -> np.ndarray:
     return shares >= shares.max((1, 2), keepdims=True) / 2
 
 
-def warp(plane: np.ndarray, matrix: np.ndarray, shape: Shape) -> np.ndarray:
-    """The plane at ``matrix @ (y, x, 1)`` for each pixel of a new one."""
+def warp(plane: np.ndarray, matrix: np.ndarray, shape: Shape, *, cubic: bool = True) -> np.ndarray:
+    """The plane at ``matrix @ (y, x, 1)`` for each pixel of a new one, bicubic or bilinear."""
     out = np.empty(shape, np.float32)
-    _warp_plane(np.ascontiguousarray(plane, np.float32), np.ascontiguousarray(matrix, float), out)
+    kernel = _warp_plane if cubic else _warp_linearly
+    kernel(np.ascontiguousarray(plane, np.float32), np.ascontiguousarray(matrix, float), out)
     return out
 
 

@@ -75,3 +75,22 @@ def _cubic(t: float) -> tuple[float, float, float, float]:
     """The weights of the four pixels around a point that lies ``t`` past the second."""
     u = 1 - t
     return -t * u * u / 2, 1 + t * t * (3 * t - 5) / 2, 1 + u * u * (3 * u - 5) / 2, -u * t * t / 2
+
+
+def warp_linearly(plane: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
+    """`warp_plane` by bilinear interpolation, which is several times faster."""
+    zero, one = np.float32(0), np.uint32(1)
+    bottom, right = np.uint32(plane.shape[0] - 1), np.uint32(plane.shape[1] - 1)
+    fall, run = np.float32(matrix[0, 1]), np.float32(matrix[1, 1])
+    for y in range(out.shape[0]):
+        first_row = np.float32(matrix[0, 0] * y + matrix[0, 2])
+        first_column = np.float32(matrix[1, 0] * y + matrix[1, 2])
+        for x in range(out.shape[1]):
+            row = min(max(first_row + fall * np.float32(x), zero), np.float32(bottom))
+            column = min(max(first_column + run * np.float32(x), zero), np.float32(right))
+            i, j = min(np.uint32(row), bottom), min(np.uint32(column), right)
+            below, beside = min(i + one, bottom), min(j + one, right)
+            down, across = row - np.float32(i), column - np.float32(j)
+            upper = plane[i, j] + across * (plane[i, beside] - plane[i, j])
+            lower = plane[below, j] + across * (plane[below, beside] - plane[below, j])
+            out[y, x] = upper + down * (lower - upper)
