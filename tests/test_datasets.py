@@ -33,6 +33,12 @@ def test_litter_is_passed_over_in_silence(tmp_path, caplog):
     assert not caplog.text
 
 
+def test_a_class_folder_may_have_any_name(tmp_path):
+    names = ["license", "README", ".22 LR", ".NET", "notes.txt", "node.json", "draft~", "~$5"]
+    make(tmp_path, *(f"{name}/1.png" for name in names), ".ipynb_checkpoints/1.png")
+    assert {one.label for one in read_examples(tmp_path)} == set(names)
+
+
 def test_nested_folders_in_natural_order_with_labels_as_text(tmp_path):
     make(tmp_path, "007/10.png", "007/2.png", "NA/day 1/é 木.tif", "7/1.png")
     assert found(tmp_path) == [

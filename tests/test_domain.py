@@ -119,8 +119,30 @@ def test_grey_is_taken_by_a_colour_model_that_has_seen_it(training):
     assert domain.bands == 3
 
 
-def test_a_real_mix_of_grey_and_colour_trains_in_grey():
-    assert domain_of([*COLOUR, *GREY[:5]]).bands == 1
+@pytest.mark.parametrize(
+    ("colour", "grey", "labels", "bands"),
+    [
+        (9, 1, None, 3),
+        (6, 4, None, 3),
+        (2, 8, None, 1),
+        (3, 1, "aaab", 3),
+        (4, 8, "aabbccccdddd", 3),
+        (6, 4, "aaabbbaabb", 3),
+        (6, 4, "aaaaaabbbb", 1),
+        (2, 8, "abaaaabbbb", 1),
+    ],
+)
+def test_a_mix_of_grey_and_colour_keeps_colour_that_may_matter(colour, grey, labels, bands):
+    images = Collection.of([*COLOUR[:colour], *GREY[:grey]])
+    assert survey(images, ONE, labels=labels and np.array([*labels])).domain.bands == bands
+
+
+@pytest.mark.parametrize(("kind", "marker"), [("i2", -32768), ("f4", -3e9), ("i4", 2**31 - 1)])
+def test_the_image_with_a_no_data_marker_is_the_one_named(kind, marker):
+    images = (GREY[:6] // 2).astype(kind)
+    images[2, 0, 0] = marker
+    with pytest.raises(InputError, match=r"^image 2: "):
+        domain_of(images)
 
 
 @pytest.mark.parametrize(("trained", "given"), [(3, 4), (4, 3), (1, 2), (6, 1), (1, 6)])

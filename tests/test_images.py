@@ -207,3 +207,11 @@ def test_large_pictures_are_converted_one_at_a_time_and_without_spare_copies(mon
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.2 * 2000 * 2400 * 4 * bands
+
+
+@pytest.mark.parametrize("shape", [(5, 9, 9), (32, 64, 64), (200, 145, 145), (103, 610, 340)])
+def test_channels_first_are_refused_however_many(shape):
+    cube = np.broadcast_to(np.uint8(1), shape)
+    with pytest.raises(InputError, match="channels first"):
+        Collection.of([cube]).picture(0)
+    assert Collection.of([np.moveaxis(cube, 0, 2)]).picture(0).pixels.shape[2] == shape[0]

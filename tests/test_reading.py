@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import cv2
 import imagecodecs
@@ -132,6 +133,13 @@ def test_avif_comes_upright_with_its_alpha(tmp_path):
     pixels, visible = read_masked(tmp_path / "a.avif")
     np.testing.assert_array_equal(visible, np.rot90(ALPHA > 0, -1))
     np.testing.assert_allclose(pixels[visible], np.rot90(COLOUR, -1)[visible], atol=4)
+
+
+def test_heic_is_turned_once():
+    """The file holds 64 x 96 pixels, and an orientation that turns them to the right."""
+    pixels = read_image(Path(__file__).with_name("red-beside-blue.heic"))
+    assert pixels.shape == (96, 64, 3)
+    np.testing.assert_allclose(pixels[[9, 90], 30], [[200, 30, 30], [30, 30, 200]], atol=5)
 
 
 def jpeg(pixels, **options):

@@ -169,7 +169,7 @@ def _geotiff(page: Any) -> Calibration:
 def _instrument(page: Any) -> Calibration:
     """Aperio's scanners, FEI's and Zeiss's electron microscopes, and Zeiss's confocal ones."""
     file = page.parent
-    if file.is_svs:
+    if page.description.startswith("Aperio"):
         side = page.description.partition("|MPP = ")[2].partition("|")[0]
         return Calibration.of(side, side, "µm")
     if file.is_fei:
