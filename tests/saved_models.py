@@ -64,7 +64,7 @@ def answers(model, kind):
     found = {"log probabilities": np.log(model.predict_proba(images) + 1e-12)}
     if isinstance(model, spechist.ImageClassifier):
         found |= _features(model, images[0], side, bands) | _maps(model, bands)
-        found["novelty"] = model.novelty(images)
+        found["novelty"] = model.novelty([*images, *tiles([0, 2, 8], side, bands)[::3]])
         found["masked novelty"] = model.novelty(images[:2], [wedge(side)] * 2)
         model.add(tiles([200], side, bands)[:1], ["wall"])
         found["after add"] = model.predict_proba(images[:2])
@@ -77,25 +77,30 @@ def answers(model, kind):
 
 def _features(model, image, side, bands):
     """Also at sizes to either side of those at which a stride, or the resizing, changes."""
-    sides = {96: (45, 63, 65, 89, 90, 143, 145), 200: (178, 179), 530: (512, 513)}.get(side, ())
-    cases = [(image, None), (image, wedge(side)[None])]
+    sides = {96: (45, 89, 90), 200: (178, 179), 530: (512, 513)}.get(side, ())
+    cases = [(tiles([0], side, bands)[0], None), (image, None), (image, wedge(side)[None])]
     cases += [(tiles([250], other, bands)[1], None) for other in sides]
-    cases += [(image // 64 + 100, None)]  # so faint that the noise floor counts
+    for other in (int(1.45 * side), int(1.6 * side)) if side < 100 else ():
+        places = np.arange(other) * side // other
+        cases += [(tiles([0], side, bands)[0][places][:, places], None)]
+    cases += [(image // 64, None)]  # so faint that the noise floor counts
     rows = [
         model.model_.rows(
             Batch(np.atleast_3d(one).transpose(2, 0, 1)[None] / np.float32(255), mask), 1
         )
         for one, mask in cases
     ]
-    return {"features": sketch(np.vstack(rows))}
+    strangeness = model.model_.strangeness(model.model_.votes(np.vstack(rows)))
+    return {"features": sketch(np.vstack(rows)), "strangeness": strangeness}
 
 
 def _maps(model, bands):
-    bricks, grass, _ = tiles([330], 120, bands)
-    where = np.atleast_3d(wedge(120)) if bands > 1 else wedge(120)
-    image = np.where(where, bricks, grass)
+    """Of a patchwork with regions of many sizes, whose borders any change moves."""
+    y, x = np.indices((200, 200))
+    regions = (y * y // 3000 + x * x // 2000) % 3
+    image = np.choose(regions if bands == 1 else regions[..., None], tiles([330], 200, bands))
     return {
-        "anomaly": model.anomaly_map(image)[1::13, 2::13],
+        "anomaly": model.anomaly_map(image)[1::23, 2::23],
         "areas": np.mean(model.segment(image) == model.classes_[0], axis=1),
     }
 

@@ -170,3 +170,13 @@ def test_alignment_tells_one_subject_in_one_frame_from_a_texture():
 
     assert of([GRAVEL[i : i + 64, :64] for i in range(0, 440, 22)]) < 0.1
     assert of([GRAVEL[i % 3 : i % 3 + 64, i // 7 : i // 7 + 64] for i in range(20)]) > 0.5
+
+
+def test_a_blank_image_has_the_least_shape_features():
+    for group in LAYOUT.shape_groups(np.zeros((1, 40, 40), np.float32), WAVELETS, 1.0).values():
+        np.testing.assert_allclose(group, 0.01, rtol=1e-5)
+
+
+def test_octaves_grow_with_the_image():
+    sides = 1, 87, 89, 177, 353, 705, 5000
+    assert [texture.octaves_for((side, side)) for side in sides] == [2, 2, 3, 4, 5, 6, 6]

@@ -68,3 +68,8 @@ def test_cells_become_pixels_bilinearly(height, width):
     np.testing.assert_allclose(enlarge(scores[0]), first, atol=1e-5)
     clear = np.abs(first - second) > 1e-5
     np.testing.assert_array_equal(best_classes(scores)[clear], (second > first)[clear])
+
+
+def test_twenty_bands_are_averaged_to_the_sixteen_that_saved_models_have():
+    pixels = np.random.default_rng(0).random((1, 20, 16, 16), np.float32)
+    assert len(learn_histograms([Batch(pixels, None)], 1.0, 1).knots) == 41 + 16

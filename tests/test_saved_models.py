@@ -11,7 +11,7 @@ from spechist.published.options import METHODS
 
 PATHS = sorted(SAVED.glob("*/*.spechist"))
 #: Processors round differently, and learning again magnifies that.
-TOLERANCES = {"features": 1e-3, "anomaly": 5e-3, "views": 0.03}
+TOLERANCES = {"features": 1e-3, "log probabilities": 0.02, "after add": 0.02, "areas": 0.011}
 
 
 def test_each_released_format_has_one_of_each_kind():
@@ -26,5 +26,5 @@ def test_a_saved_model_answers_as_it_did_also_once_saved_again(path, tmp_path):
     expected = json.loads(path.with_suffix(".json").read_text())
     assert found.keys() == expected.keys()
     for name in expected:
-        tolerance = TOLERANCES.get(name, 0.02)
+        tolerance = TOLERANCES.get(name, 5e-3)
         np.testing.assert_allclose(found[name], expected[name], tolerance, tolerance, err_msg=name)
