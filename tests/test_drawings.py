@@ -108,6 +108,10 @@ def test_a_spoilt_drawing_gives_its_classes_or_is_refused(paints, spoil):
         assert_the_two_strokes(found)
 
 
+def test_an_undrawn_layer_may_be_allowed():
+    assert not read_scribbles(saved(0 * MARKS), Raster.of(GREY), blank_ok=True).marks
+
+
 def test_scribbles_in_a_jpeg_are_refused():
     with pytest.raises(InputError, match="lossy"):
         labels_of(saved(SHADES[MARKS], "a.jpg"))

@@ -38,14 +38,17 @@ class Scribbles(NamedTuple):
     source: str
 
 
-def read_scribbles(source: Any, image: Raster) -> Scribbles:
+def read_scribbles(source: Any, image: Raster, *, blank_ok: bool = False) -> Scribbles:
     """One band holds labels, where 0 is none. Colours are strokes.
 
     Strokes lie on transparency, on black, or on a copy of the image. The blends at a soft brush's
-    edge are left unlabelled, and a drawing whose classes are not plain to see is refused.
+    edge are left unlabelled, and a drawing whose classes are not plain to see is refused. So is
+    an empty one, unless ``blank_ok``.
     """
     layer = _Layer.of(source, image)
     painted = {block: own for block in image.blocks if (own := layer.painted(block)) is not None}
+    if not painted and blank_ok:
+        return Scribbles({}, np.empty(0, np.uint8), None, [], layer.name)
     if not painted:
         raise _wrong_count(layer.name, 0)
     tally = Tally.total([Tally.of(*own, layer.strengths(own[0])) for own in painted.values()])
