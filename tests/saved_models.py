@@ -91,7 +91,8 @@ def _features(model, image, side, bands):
         for one, mask in cases
     ]
     strangeness = model.model_.strangeness(model.model_.votes(np.vstack(rows)))
-    return {"features": sketch(np.vstack(rows)), "strangeness": strangeness}
+    sums = sketch(np.vstack(rows))
+    return {"features": sums[:-1], "faint": sums[-1], "strangeness": strangeness}
 
 
 def _maps(model, bands):
