@@ -45,10 +45,11 @@ def client():
         yield connected
 
 
-def test_blocks_give_what_one_piece_gives(expected, monkeypatch):
-    monkeypatch.setattr(raster, "BLOCK", 2048)
-    assert np.mean(label_pixels(model(), IMAGE, ONE) != expected[1]) < 1e-4
-    np.testing.assert_allclose(anomaly_map(model(), IMAGE, ONE), expected[2], rtol=5e-3)
+def test_blocks_give_what_one_piece_gives(expected):
+    whole = raster.Raster(IMAGE, "whole", 2048)
+    assert len(whole.blocks) == 1
+    assert np.mean(label_pixels(model(), whole, ONE) != expected[1]) < 1e-4
+    np.testing.assert_allclose(anomaly_map(model(), whole, ONE), expected[2], rtol=5e-3)
 
 
 def test_scribbles_in_some_blocks_label_them_all(expected):

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from .published.classifier import PublishedClassifier as PublishedClassifier
     from .published.components import PerceptualComponents as PerceptualComponents
     from .published.selection import FilterSelector as FilterSelector
-    from .segmenter.seeded import segment as segment
+    from .segmenter.estimator import Segmenter as Segmenter
+    from .segmenter.labels import segment as segment
     from .subspace.oca import OCA as OCA
     from .synthesis import synthesize as synthesize
 
@@ -35,7 +36,8 @@ _HOMES = {
     "FilterSelector": "published.selection",
     "OCA": "subspace.oca",
     "synthesize": "synthesis",
-    "segment": "segmenter.seeded",
+    "Segmenter": "segmenter.estimator",
+    "segment": "segmenter.labels",
 }
 
 __all__ = ["filters", *_HOMES]

@@ -121,13 +121,14 @@ def _by_model(raster: Raster, path: Path) -> tuple[Sweep, Legend]:
 
 
 def _seeded(raster: Raster, path: Path, workers: Workers) -> tuple[Sweep, Legend]:
-    from ..images.scribbles import read_scribbles
     from ..report.maps import Legend
-    from ..segmenter.seeded import seeded_sweep
+    from ..segmenter.labels import learn
+    from ..segmenter.scene import Scene
 
-    scribbles = read_scribbles(path, raster)
-    legend = Legend(scribbles.values, scribbles.names, scribbles.colours)
-    return seeded_sweep(raster, scribbles._replace(values=legend.numbers), workers), legend
+    scene = Scene.of(raster, keep=False).keeping_if_small()
+    model, [marks] = learn([scene], [path], workers)
+    legend = Legend(model.classes.labels, list(model.classes.names), model.classes.colours)
+    return model.sweep(scene, workers, "numbers", marks), legend
 
 
 def _class_records(legend: Legend, counts: Any) -> list[dict[str, Any]]:

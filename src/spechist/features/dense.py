@@ -2,16 +2,20 @@
 
 The inspector and the classifier take the *tails* of each cell's spectral histogram: the largest
 response of either sign. A speck or a hairline moves those, and hardly moves the other bins.
+
+The segmenter takes *invariants*: derivatives at each pixel, and their means over wider windows.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Bank, resample
+from ..engine import Bank, pyramid, resample
+from ..engine.invariants import POINT_CHANNELS, Moments, moments, points
 from ..engine.matching import cell_peaks
 from ..engine.pyramid import reduce
 from ..errors import InputError
@@ -23,6 +27,14 @@ CELL_OCTAVES = 3
 CELL = 1 << CELL_OCTAVES
 #: A spectrum of more bands is described by this many of its cosines.
 MAX_TINTS = 8
+#: The invariants' coarsest level. No pixel further away than `REACH` changes one of them.
+TOP, REACH = 5, 128
+#: In units of the image's contrast, responses below this are taken for nothing.
+FLOOR = np.float32(1e-3)
+POOLED_CHANNELS = (
+    *("energy", "roughness", "variance", "polarity", "pits", "peaks", "edge_tone"),
+    *("edge_coherence", "line_coherence", "edge_cosine", "edge_sine"),
+)
 
 
 def gaussian_derivatives(sigma: float, elongation: float, orientations: int) -> tuple[Filter, ...]:
@@ -132,3 +144,132 @@ def _compressed(values: np.ndarray, gain: float) -> np.ndarray:
     sizes += 1
     np.log(sizes, out=sizes)
     return np.copysign(sizes, values, out=sizes) if values.min() < 0 else sizes
+
+
+class Channel(NamedTuple):
+    """What one plane of features is, and how it follows the image's exposure."""
+
+    name: str
+    band: int  # the plane of `opponents`
+    scale: int
+    level: int
+    pooled: bool = False
+
+    @property
+    def degree(self) -> float:
+        """The power of a gain that it is multiplied by. ``energy`` adds its logarithm instead."""
+        return 0 if self.pooled else 1 if self.name == "value" else 0.5
+
+    @property
+    def oriented(self) -> bool:
+        return self.name in ("edge_cosine", "edge_sine")
+
+
+class Stack(NamedTuple):
+    """Channels that lie on one level of the pyramid."""
+
+    level: int
+    planes: np.ndarray
+
+
+@dataclass(frozen=True)
+class Invariants:
+    """Channels that do not depend on orientation: for each scale, the levels that pool it.
+
+    *Scale* 0 is the grey image, and scale ``s`` is level ``s - 1`` of its pyramid, smoothed once
+    more. Each gives its value and derivatives at every pixel, and the tints' values. Ratios of its
+    pooled, rectified derivatives say what kind of texture is there, whatever its contrast.
+    """
+
+    TAG = "invariants"
+
+    pools: tuple[tuple[int, ...], ...] = ((2,), (2, 3, 4), (3, 4, 5), (4, 5), (), ())
+
+    def __post_init__(self) -> None:
+        chains = [(max(scale - 1, 0), *own, TOP + 1) for scale, own in enumerate(self.pools)]
+        if not 0 < len(chains) <= TOP + 1 or any(np.diff(own).min() < 1 for own in chains):
+            raise InputError(f"impossible settings: {self}")
+
+    def finest(self, scales: int) -> Invariants:
+        """The first few scales, unpooled. Their channels are the first of ours."""
+        return Invariants(((),) * scales)
+
+    def channels(self, bands: int) -> tuple[Channel, ...]:
+        """In the order of the planes of `describe`."""
+        return _channels(self, bands)
+
+    def describe(self, planes: np.ndarray) -> list[Stack]:
+        """The channels of `opponents`, whose grey has a contrast of about 1."""
+        unpooled, pooled, scaled = [], [], planes
+        for scale, levels in enumerate(self.pools):
+            level = max(scale - 1, 0)
+            if scale:
+                scaled = pyramid.smooth(scaled[:, ::2, ::2] if level else scaled)
+            unpooled.append(Stack(level, points(scaled[0])))
+            if len(planes) > 1:
+                unpooled.append(Stack(level, scaled[1:]))
+            if levels:
+                means, level = moments(scaled[0]), level + 1
+            for wanted in levels:
+                means, level = reduce(means, wanted - level), wanted
+                pooled.append(Stack(level, _ratios(Moments(*means))))
+        return unpooled + pooled
+
+
+def opponents(pixels: np.ndarray) -> np.ndarray:
+    """Height x width x bands to float32 planes: the bands' mean, and then the tints."""
+    bands = np.moveaxis(pixels, 2, 0).astype(np.float32, order="C")
+    if len(bands) == 1:
+        return bands
+    axes = np.vstack([np.full(len(bands), 1 / len(bands), np.float32), _tint_axes(len(bands))])
+    return np.einsum("pb,byx->pyx", axes, bands)
+
+
+def sample(stacks: list[Stack], places: np.ndarray) -> np.ndarray:
+    """Places x channels, at pixels given by row and column."""
+    return np.hstack([pyramid.sample(planes, level, places) for level, planes in stacks])
+
+
+def resampled(stacks: list[Stack], level: int, top: int, out: np.ndarray) -> np.ndarray:
+    """Fill channels x rows x columns with the stacks on one level, from its row ``top`` on."""
+    start = 0
+    for own, planes in stacks:
+        target, start = out[start : start + len(planes)], start + len(planes)
+        if own > level:
+            pyramid.expand(planes, own - level, out.shape[1:], top, target)
+        else:
+            step = 1 << level - own
+            target[:] = planes[:, ::step, ::step][:, top : top + out.shape[1]]
+    return out
+
+
+def _ratios(means: Moments) -> np.ndarray:
+    """The planes of `POOLED_CHANNELS`."""
+    edges, lines = means.gradient + FLOOR, means.valley + means.ridge + FLOOR
+    deviation = np.sqrt(np.maximum(means.square - means.value**2, 0)) + 10 * FLOOR
+    cosine, sine = means.edge_cosine / edges, means.edge_sine / edges
+    channels = (
+        np.log(edges),
+        np.log(lines / edges),
+        np.log(deviation / edges),
+        (means.valley - means.ridge) / lines,
+        means.pit / lines,
+        means.peak / lines,
+        (means.gradient_value - means.gradient * means.value) / (edges * deviation),
+        np.sqrt(cosine**2 + sine**2),
+        np.sqrt(means.line_cosine**2 + means.line_sine**2) / lines,
+        cosine,
+        sine,
+    )
+    return np.array(channels)
+
+
+@cache
+def _channels(choice: Invariants, bands: int) -> tuple[Channel, ...]:
+    unpooled, pooled = [], []
+    for scale, levels in enumerate(choice.pools):
+        level = max(scale - 1, 0)
+        unpooled += [Channel(name, 0, scale, level) for name in POINT_CHANNELS]
+        unpooled += [Channel("value", band, scale, level) for band in range(1, 1 + n_tints(bands))]
+        pooled += [Channel(name, 0, scale, own, True) for own in levels for name in POOLED_CHANNELS]
+    return (*unpooled, *pooled)

@@ -61,6 +61,7 @@ class Raster:
 
     pixels: Any
     name: str
+    side: int = BLOCK  # of a block
 
     @staticmethod
     def of(image: Any, name: str = "the image") -> Raster:
@@ -68,6 +69,8 @@ class Raster:
 
         Arrays and tiled files are not read yet.
         """
+        if isinstance(image, Raster):
+            return image
         if isinstance(image, str | os.PathLike) or is_zarr_group(image):
             name = str(image.store_path if is_zarr_group(image) else image)
             if tiled := open_tiled(image):
@@ -95,7 +98,7 @@ class Raster:
     def grid(self) -> list[list[Block]]:
         """The blocks, row by row. They depend on the shape alone, and so does every result."""
         rows, columns = (
-            list(pairwise([0, *range(BLOCK, side - BLOCK // 2 + 1, BLOCK), side]))
+            list(pairwise([0, *range(self.side, side - self.side // 2 + 1, self.side), side]))
             for side in self.shape
         )
         return [[Block(*row, *column) for column in columns] for row in rows]

@@ -30,7 +30,8 @@ class Stages(Protocol):
         """Pixels read around a block; at most half a block's side."""
 
     @property
-    def dtype(self) -> np.dtype: ...
+    def dtype(self) -> np.dtype:
+        """Of a pixel's result. It has a shape of its own if that is several numbers."""
 
     def examine(self, block: Block, piece: np.ndarray, threads: int = 1) -> Any:
         """Evidence of any kind, from the stored pixels of a block and its halo."""
@@ -94,10 +95,11 @@ def _lazy_result(raster: Raster, stages: Stages) -> Any:
         block = raster.grid[row][column]
         around = touching(evidence[max(row - 1, 0) : row + 2], column)
         result = delayed(type(stages).conclude)(shared, block, around)
-        return da.from_delayed(result, block.shape, stages.dtype)
+        return da.from_delayed(result, block.shape + stages.dtype.shape, stages.dtype.base)
 
     columns = range(len(raster.grid[0]))
-    return da.block([[chunk(row, column) for column in columns] for row in range(len(evidence))])
+    rows = [da.concatenate([chunk(row, x) for x in columns], 1) for row in range(len(evidence))]
+    return da.concatenate(rows)
 
 
 def _pieces(raster: Raster, halo: int) -> Any:

@@ -61,8 +61,14 @@ class Network:
         biases = self.hidden[-1] + (offsets[:, None] * weights).sum(0)
         return replace(self, hidden=np.vstack([scales[:, None] * weights, biases], dtype="f4"))
 
+    def widened(self, seen: np.ndarray) -> Network:
+        """For more features, of which it sees those that are true in ``seen``."""
+        hidden = np.zeros((len(seen) + 1, self.hidden.shape[1]), np.float32)
+        hidden[np.append(seen, True)] = self.hidden
+        return replace(self, hidden=hidden)
+
     def favouring(self, log_odds: np.ndarray) -> Network:
-        """With this added to the logits, which is how other shares of the classes are allowed for."""
+        """With this added to the logits, which allows for other shares of the classes."""
         return replace(self, biases=(self.biases + log_odds).astype(np.float32))
 
 

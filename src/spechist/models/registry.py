@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 #: kind in the file is imported.
 KINDS = {
     "classifier": ("classifier.model.ClassifierModel", "classifier.estimator.ImageClassifier"),
+    "segmenter": ("segmenter.model.SegmenterModel", "segmenter.estimator.Segmenter"),
     "published": ("published.model.PublishedModel", "published.classifier.PublishedClassifier"),
 }
 

@@ -75,7 +75,7 @@ def _moment_row(lines: Pointer, width: Value, out: Pointer) -> None:
 def points(
     plane: np.ndarray, step: int, lines: np.ndarray, rows: np.ndarray, out: np.ndarray
 ) -> None:
-    """The four point channels at every ``step``-th pixel. ``rows`` is scratch for one row of each."""
+    """The four point channels at every ``step``-th pixel. ``rows`` is scratch for a row."""
     for row in range(out.shape[1]):
         _filter_down(plane, step * row, lines)
         _point_row(lines, plane.shape[1], rows)

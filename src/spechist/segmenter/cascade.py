@@ -1,0 +1,199 @@
+"""From features to each pixel's logits, in two passes.
+
+1. A network sees every channel, on a grid of one *cell* to 4 x 4 pixels.
+2. A second one sees the finest channels at each pixel, and the first one's probabilities smoothed
+   at three scales (auto-context). It draws the borders.
+
+Classes that cover broad regions are told apart from each other by a third network under a Potts
+model, whose smoothing would wipe out lines and particles. They share what the others leave.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..engine import pyramid
+from ..errors import InputError
+from ..features.dense import Stack, resampled
+from ..images.threads import spread
+from ..learning.discriminant import UNLIKELY
+from ..learning.network import Network
+from ..learning.potts import BROAD, Smoothing
+from .exposure import Affine
+from .tones import Tones
+
+#: The pyramid's level on which cells lie, and the levels at which their probabilities are seen.
+CELLS, CONTEXT_LEVELS = 2, 3
+#: The second network sees this many scales, and no pixel further away than this.
+FINE_SCALES, FINE_REACH = 3, 16
+#: No cell further away than this many pixels changes a pixel.
+CONTEXT_REACH = 160
+#: Features are resampled about this many values at a time, so that they stay in the cache.
+STRIP_VALUES = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """The network that tells broad classes apart, and their codes."""
+
+    TAG = "regions"
+
+    network: Network
+    codes: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        if not len(set(self.codes)) == len(self.codes) == self.network.shape[1]:
+            raise InputError("the regions' network does not fit their classes")
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """The networks of both passes. Until `after`, they take standardised features."""
+
+    TAG = "cascade"
+
+    coarse: Network
+    fine: Network
+    regions: Regions | None
+    tones: Tones | None
+
+    def __post_init__(self) -> None:
+        n_features, n_classes = self.coarse.shape
+        fits = self.fine.shape[1] == n_classes
+        if self.regions:
+            fits &= self.regions.network.shape[0] == n_features
+            fits &= set(self.regions.codes) <= set(range(n_classes))
+        if self.tones:
+            fits &= len(self.tones.groups) == n_classes and self.tones.channels.dtype.kind == "i"
+            fits &= set(self.tones.channels.tolist()) <= set(range(self.n_fine))
+        if not fits:
+            raise InputError("the segmenter's networks do not fit each other")
+
+    @property
+    def n_fine(self) -> int:
+        """The number of channels that the second pass sees."""
+        return self.fine.shape[0] - CONTEXT_LEVELS * self.fine.shape[1]
+
+    def after(self, exposure: Affine) -> Cascade:
+        """For the features of one image."""
+        rest = np.zeros(self.fine.shape[0] - self.n_fine)
+        scales, offsets = (part[: self.n_fine] for part in exposure)
+        fine = self.fine.after(np.append(scales, rest + 1), np.append(offsets, rest))
+        regions = self.regions and replace(
+            self.regions, network=self.regions.network.after(*exposure)
+        )
+        return Cascade(
+            self.coarse.after(*exposure), fine, regions, self.tones and self.tones.after(exposure)
+        )
+
+    def cells(self, stacks: list[Stack], threads: int = 1) -> np.ndarray:
+        """Each cell's probabilities of all classes, and then those of the broad ones alone."""
+        networks = [self.coarse, *([self.regions.network] if self.regions else [])]
+        return np.concatenate([softmax(own) for own in logits(networks, stacks, CELLS, threads)])
+
+    def hints(self, cells: np.ndarray, drawn: np.ndarray | None) -> list[Stack]:
+        """What the cells tell the second pass: their context, and last the regions' logits, if any.
+
+        ``drawn`` is how much of each cell is under a stroke of each class.
+        """
+        n_classes = self.coarse.shape[1]
+        stacks = context(pinned(cells[:n_classes], drawn))
+        if not self.regions:
+            return stacks
+        broad = pinned(
+            cells[n_classes:], None if drawn is None else drawn[list(self.regions.codes)]
+        )
+        return [*stacks, Stack(CELLS, settled(broad, BROAD))]
+
+    def pixels(self, fine: list[Stack], hints: list[Stack], threads: int = 1) -> np.ndarray:
+        """Classes x height x width of logits."""
+        [found] = logits([self.fine], fine + hints[:CONTEXT_LEVELS], 0, threads)
+        if self.regions:
+            broad = list(self.regions.codes)
+            scores = pyramid.expand(hints[-1].planes, CELLS, found.shape[1:])
+            scores += _log_total(found[broad]) - _log_total(scores)
+            found[broad] = scores
+        if self.tones:
+            self.tones.veto(fine, found)
+        return found
+
+
+def logits(
+    networks: Sequence[Network], stacks: list[Stack], level: int, threads: int = 1
+) -> list[np.ndarray]:
+    """What each network says at every pixel of a level. The first stack is of level 0."""
+    height, width = stacks[0].planes[0, :: 1 << level, :: 1 << level].shape
+    n_features = networks[0].shape[0]
+    outputs = [np.empty((network.shape[1], height, width), np.float32) for network in networks]
+    # An odd number of rows keeps the planes from competing for the same lines of the cache.
+    step = min(height, STRIP_VALUES // (n_features * width) | 1)
+    tops = range(0, height, step)
+
+    def work(turn: int) -> None:
+        buffer = np.empty(n_features * step * width, np.float32)
+        for top in tops[turn::threads]:
+            size = n_features * min(step, height - top) * width
+            planes = resampled(stacks, level, top, buffer[:size].reshape(n_features, -1, width))
+            for network, output in zip(networks, outputs, strict=True):
+                output[:, top : top + step] = network.logits(planes)
+
+    spread(work, range(threads), threads)
+    return outputs
+
+
+def context(probabilities: np.ndarray) -> list[Stack]:
+    """The cells' probabilities, centred and smoothed over ever wider windows."""
+    stacks = [Stack(CELLS, pyramid.smooth(2 * (probabilities - 1 / len(probabilities))))]
+    for level in range(CELLS + 1, CELLS + CONTEXT_LEVELS):
+        stacks.append(Stack(level, pyramid.smooth(stacks[-1].planes[:, ::2, ::2])))
+    return stacks
+
+
+def leading(stacks: list[Stack], count: int) -> list[Stack]:
+    """The stacks that hold the first ``count`` channels."""
+    ends = np.cumsum([len(stack.planes) for stack in stacks])
+    return stacks[: int(np.searchsorted(ends, count)) + 1]
+
+
+def settled(probabilities: np.ndarray, smoothing: Smoothing) -> np.ndarray:
+    """Logits under a Potts model."""
+    return smoothing.settle((1 - probabilities) * UNLIKELY)
+
+
+def pinned(probabilities: np.ndarray, drawn: np.ndarray | None) -> np.ndarray:
+    """With the strokes' classes in place of the network's, as far as strokes cover a cell."""
+    return probabilities if drawn is None else probabilities * (1 - drawn.sum(0)) + drawn
+
+
+def drawn_shares(marks: np.ndarray, n_classes: int) -> np.ndarray:
+    """Classes x cells: how much of each is drawn on. ``marks`` numbers the classes from 1."""
+    return np.array([pyramid.reduce(marks == code + 1, CELLS) for code in range(n_classes)])
+
+
+def softmax(planes: np.ndarray) -> np.ndarray:
+    """Over the first axis."""
+    odds = _odds(planes, planes.max(0))
+    odds /= odds.sum(0)
+    return odds
+
+
+def winners(planes: np.ndarray) -> np.ndarray:
+    """The number, from 1, of the highest plane at each place. Far faster than ``argmax``."""
+    best, numbers = planes[0].copy(), np.ones(planes.shape[1:], np.uint8)
+    for number, plane in enumerate(planes[1:], 2):
+        np.maximum(numbers, (plane > best) * np.uint8(number), out=numbers)
+        np.maximum(best, plane, out=best)
+    return numbers
+
+
+def _odds(planes: np.ndarray, highest: np.ndarray) -> np.ndarray:
+    odds = planes - highest
+    return np.exp(np.maximum(odds, -30, out=odds), out=odds)  # denormal numbers are slow
+
+
+def _log_total(planes: np.ndarray) -> np.ndarray:
+    highest = planes.max(0)
+    return highest + np.log(_odds(planes, highest).sum(0))

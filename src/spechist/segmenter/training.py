@@ -1,0 +1,144 @@
+"""Scenes and their marks to a `SegmenterModel`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..features.dense import Channel, sample
+from ..images import Workers
+from ..images.threads import serial_blas, spread
+from ..learning.network import Network, Schedule, train_network
+from .cascade import CELLS, FINE_SCALES, Cascade, Regions, context, logits, softmax, winners
+from .exposure import Affine, Reference, learn_reference
+from .model import Classes, Marks, SegmenterModel
+from .regions import Field, learn_regions
+from .sampling import Draw, draw_pixels, find_patches, labelled, unlabelled
+from .scene import Scene
+from .tones import learn_tones
+
+#: Labelled pixels that are learnt from, and other pixels from which the classes' shares are judged.
+LABELLED, UNLABELLED = 12_000, 6000
+#: Classes are drawn in proportion to this power of their labelled pixels.
+BALANCE = 0.5
+COARSE, FINE = Schedule(steps=600), Schedule(steps=400, seed=1)
+#: The noise on a channel of level 1, and its growth with each level: strokes hold fewer
+#: independent samples of a coarse channel.
+NOISE, NOISE_GROWTH, CONTEXT_NOISE = 0.5, 1.4, 0.5
+#: Where every pixel is labelled, the weights' decay and the noise are this much weaker.
+MASK_DECAY, MASK_NOISE = 0.2, 0.8
+#: How far the logits may move from the strokes' shares (0) towards the images' (1), or past them.
+SHIFTS = np.linspace(0, 1.3, 14)
+#: The power of recall in the merit of a shift. It is over 2, as strokes avoid the hard pixels.
+RECALL = 3.0
+#: Regions grow in this many blocks.
+FIELDS = 4
+
+
+@serial_blas()
+def train_segmenter(
+    scenes: Sequence[Scene], marks: Sequence[Marks], classes: Classes, workers: Workers
+) -> SegmenterModel:
+    """Learn the classes, which the marks number from 1. The images' order does not matter."""
+    threads, features, bands = workers.threads, scenes[0].features, _bands(scenes)
+    channels = features.channels(bands)
+    patches = find_patches(scenes, marks, classes, threads)
+    counts = np.sum([patch.counts for patch in patches], 0)
+    shares = counts**BALANCE / (counts**BALANCE).sum()
+    rates, others = LABELLED * shares / counts, -(-UNLABELLED // len(patches))
+    draws = spread(lambda patch: draw_pixels(patch, rates, others), patches, threads)
+
+    reference, exposures = _exposures(draws, channels, threads)
+    draws = [draw._replace(rows=exposures[draw.patch.image](draw.rows)) for draw in draws]
+    covered = counts.sum() / sum(patch.marks.size for patch in patches)
+    examples = _Examples(draws, exposures, channels, shares, covered)
+    jobs: list[Callable[[], Any]] = [lambda: examples.both_passes(threads), examples.regions]
+    (coarse, fine), regions = spread(lambda job: job(), jobs, threads)
+    cascade = Cascade(coarse, fine, regions, learn_tones(*labelled(draws), channels))
+    return SegmenterModel(classes, bands, features, reference, cascade)
+
+
+def _exposures(
+    draws: list[Draw], channels: tuple[Channel, ...], threads: int
+) -> tuple[Reference, dict[int, Affine]]:
+    """The reference, and for each image what prediction will make of its exposure."""
+    scenes = {draw.patch.image: draw.patch.scene for draw in draws}
+    surveys = spread(lambda scene: scene.survey, list(scenes.values()), threads)
+    known = [labelled([draw for draw in draws if draw.patch.image == image]) for image in scenes]
+    reference = learn_reference(surveys, known, channels)
+    aligned = spread(lambda survey: reference.align(survey, channels), surveys, threads)
+    return reference, dict(zip(scenes, aligned, strict=True))
+
+
+@dataclass(frozen=True)
+class _Examples:
+    """The drawn pixels, standardised."""
+
+    draws: list[Draw]
+    exposures: dict[int, Affine]
+    channels: tuple[Channel, ...]
+    shares: np.ndarray  # in which the classes are shown to a network
+    covered: float  # the share of the pixels that is labelled
+
+    def both_passes(self, threads: int) -> tuple[Network, Network]:
+        noise = NOISE * NOISE_GROWTH ** np.array([one.level - 1 for one in self.channels])
+        seen = np.array([not one.oriented for one in self.channels])
+        narrowed = [draw._replace(rows=draw.rows.compress(seen, 1)) for draw in self.draws]
+        coarse = self._learn(narrowed, noise[seen], COARSE).widened(seen)
+        n_fine = sum(not one.pooled and one.scale < FINE_SCALES for one in self.channels)
+        draws = spread(lambda draw: self._with_context(draw, coarse, n_fine), self.draws, threads)
+        noise = np.append(noise[:n_fine], np.full(draws[0].rows.shape[1] - n_fine, CONTEXT_NOISE))
+        return coarse, self._learn(draws, noise, FINE)
+
+    def regions(self) -> Regions | None:
+        fields = [Field.of(d.patch, self.exposures[d.patch.image]) for d in self.draws[:FIELDS]]
+        return learn_regions(fields, *labelled(self.draws), self.channels)
+
+    def _with_context(self, draw: Draw, coarse: Network, n_fine: int) -> Draw:
+        adapted = coarse.after(*self.exposures[draw.patch.image])
+        [cells] = logits([adapted], draw.patch.described().stacks, CELLS)
+        around = sample(context(softmax(cells)), draw.places)
+        return draw._replace(rows=np.hstack([draw.rows[:, :n_fine], around]))
+
+    def _learn(self, draws: list[Draw], noise: np.ndarray, schedule: Schedule) -> Network:
+        calm, decay = (1 + self.covered * (end - 1) for end in (MASK_NOISE, MASK_DECAY))
+        rows, codes = labelled(draws)
+        schedule = schedule._replace(decay=decay * schedule.decay)
+        network = train_network(rows, codes, self.shares, calm * noise, schedule)
+        drawn, anywhere = network.logits(rows.T), network.logits(unlabelled(draws).T)
+        return network.favouring(_unbiasing(drawn, codes, anywhere, self.shares))
+
+
+def _unbiasing(
+    drawn: np.ndarray, codes: np.ndarray, anywhere: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """What to add to the logits, since strokes over-represent thin and rare classes.
+
+    They move towards the shares that the classes have in the images, as far as that pays. Strokes
+    cannot measure precision, but recall squared over the area found is in proportion to precision
+    times recall. Corrections lie on hard pixels, so they hold the shift back.
+    """
+
+    def count(numbers: np.ndarray) -> np.ndarray:
+        return np.bincount(numbers, minlength=len(shares) + 1)[1:] + 1
+
+    def merit(shift: np.ndarray) -> float:
+        found, areas = winners(drawn + shift[:, None]), winners(anywhere + shift[:, None])
+        return np.sum(RECALL * np.log(count(found[found == codes + 1])) - np.log(count(areas) + 4))
+
+    towards = np.log(count(winners(anywhere)) / anywhere.shape[1] / shares)
+    return max(np.outer(SHIFTS, towards).astype(np.float32), key=merit)
+
+
+def _bands(scenes: Sequence[Scene]) -> int:
+    first = scenes[0].raster
+    for other in (scene.raster for scene in scenes):
+        if other.bands != first.bands:
+            raise InputError(
+                f"{other.name}: {other.bands} bands, but {first.name} has {first.bands}"
+            )
+    return first.bands
