@@ -4,11 +4,12 @@ import os
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..images import Collection, Images, Masks, Workers
-from .prediction import Model, Prediction, predict
+from .prediction import Model, Prediction, checked_labels, predict
 from .records import write_model
 
 
@@ -39,6 +40,16 @@ class ModelEstimator(TakesImages, ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Images, masks: Masks = None) -> np.ndarray:
         """Images x classes, in the order of ``classes_``."""
         return self._prediction(X, masks).probabilities
+
+    def score(
+        self, X: Images, y: ArrayLike, sample_weight: ArrayLike | None = None, masks: Masks = None
+    ) -> float:
+        """The share of the images that get their own label."""
+        from sklearn.metrics import accuracy_score
+
+        predicted = self.predict(X, masks)
+        labels = checked_labels(y, len(predicted))
+        return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, atomically, for `spechist.load` and ``spechist predict``."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -84,9 +84,29 @@ def checked_labels(labels: ArrayLike, n_images: int) -> np.ndarray:
     given = np.asarray(labels, object)
     if given.shape != (n_images,):
         raise InputError(f"labels of shape {given.shape} for {n_images} images")
-    if any(label is None or label != label for label in given):
-        raise InputError("a label is missing (None or NaN)")
+    check_classes(labels)
     plain = np.array(given.tolist())
     if plain.dtype.hasobject or plain.tolist() != given.tolist():
         raise InputError("labels must be all text or all numbers")
     return plain
+
+
+def check_classes(labels: Any) -> None:
+    """Refuse labels that are missing, or that are measurements."""
+    if labels is None:
+        return
+    given = labels if np.ma.isMaskedArray(labels) else np.asarray(labels, object)
+    for index, label in enumerate(given.ravel().tolist()):
+        if _is_missing(label):
+            raise InputError(f"label {index} is missing (None, NaN, NA or empty): {label!r}")
+        if isinstance(label, float | np.floating | complex) and float(label.real) % 1 != 0:
+            raise InputError(
+                f"Unknown label type: continuous. Label {index} is {label}, and labels name "
+                "classes; give them as text or whole numbers"
+            )
+
+
+def _is_missing(label: Any) -> bool:
+    if isinstance(label, str | bytes):
+        return not label
+    return label is None or str(label != label) in ("True", "<NA>", "--")  # NaN, NA or masked

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..base.estimators import ModelEstimator
 from ..images import Collection, Image, Images, Masks, Workers
+from ..images.threads import fork_safe_lock
 from .explanation import Explanation, explain
 from .local.model import anomaly_map, label_pixels
 from .model import ClassifierModel
 from .training import extend, train
+
+#: Two threads that added at once would each start from the model without the other's images.
+_adding = fork_safe_lock()
 
 
 class ImageClassifier(ModelEstimator):
@@ -48,6 +52,8 @@ class ImageClassifier(ModelEstimator):
     """
 
     model_: ClassifierModel
+    # Groups that are routed to a splitter need not be declined by hand.
+    __metadata_request__fit: ClassVar = {"groups": False}
 
     def __init__(
         self,
@@ -69,10 +75,13 @@ class ImageClassifier(ModelEstimator):
         estimator.model_ = model
         return estimator
 
-    def fit(self, X: Images, y: ArrayLike, masks: Masks = None) -> Self:
-        """Learn from images and their labels. One class is enough for `novelty`."""
+    def fit(self, X: Images, y: ArrayLike, masks: Masks = None, *, groups: Any = None) -> Self:
+        """Learn from images and their labels. One class is enough for `novelty`.
+
+        Images of one physical sample share a value in ``groups``, and are held out together.
+        """
         self.model_ = train(
-            Collection.of(X, masks),
+            Collection.of(X, masks).grouped(groups),
             y,
             Workers(self.n_jobs),
             rotation_invariant=bool(self.rotation_invariant),
@@ -80,10 +89,12 @@ class ImageClassifier(ModelEstimator):
         )
         return self
 
-    def add(self, X: Images, y: ArrayLike, masks: Masks = None) -> Self:
+    def add(self, X: Images, y: ArrayLike, masks: Masks = None, *, groups: Any = None) -> Self:
         """Learn more images, of old classes or new. The old images are not needed."""
         check_is_fitted(self)
-        self.model_ = extend(self.model_, Collection.of(X, masks), y, Workers(self.n_jobs))
+        images = Collection.of(X, masks).grouped(groups)
+        with _adding:
+            self.model_ = extend(self.model_, images, y, Workers(self.n_jobs))
         return self
 
     def novelty(self, X: Images, masks: Masks = None) -> np.ndarray:
@@ -96,9 +107,13 @@ class ImageClassifier(ModelEstimator):
         return explain(self.model_, Collection.of([image], [mask]), Workers(self.n_jobs))
 
     def segment(self, image: Any) -> Any:
-        """Each pixel's class, height x width. Lazy for a Dask or Zarr array."""
+        """Each pixel's class, height x width. Lazy for a Dask or Zarr array.
+
+        Text comes as objects, so that the pixels of a class share one string.
+        """
         check_is_fitted(self)
-        return label_pixels(self.model_.local, image, Workers(self.n_jobs), self.classes_)
+        classes = self.classes_.astype(object) if self.classes_.dtype.kind == "U" else self.classes_
+        return label_pixels(self.model_.local, image, Workers(self.n_jobs), classes)
 
     def anomaly_map(self, image: Any) -> Any:
         """For each pixel, about 1 where the surface is familiar and more where it is not."""

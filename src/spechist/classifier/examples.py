@@ -1,11 +1,14 @@
 """What a classifier keeps of its training images, so that it can learn again without them."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import InputError
 from ..features.views import Kinds
+from ..images.copies import FINGERPRINT_WIDTH, copy_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +25,40 @@ class Examples:
     codes: np.ndarray
     #: Images x side x side x bands, uint8. The side is 0 unless the user asked for them.
     thumbnails: np.ndarray
+    #: For finding copies. Zeros, or None for all, where a model of format 1 kept none.
+    fingerprints: np.ndarray | None
+    #: A hash of each image's group, or its own digest if it is in none.
+    samples: np.ndarray | None
 
     def __post_init__(self) -> None:
         sizes = {self.names.shape, self.digests.shape, self.codes.shape, self.thumbnails.shape[:-3]}
         if len(sizes) != 1 or self.codes.ndim != 1 or self.codes.dtype.kind != "i":
             raise InputError(f"the examples' names, digests, codes and pictures differ: {sizes}")
+        prints, samples = self.kinship
+        if (prints.shape, samples.shape) != ((len(self), FINGERPRINT_WIDTH), self.codes.shape):
+            raise InputError("the examples' fingerprints or groups do not fit them")
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    @property
+    def kinship(self) -> tuple[np.ndarray, np.ndarray]:
+        """The fingerprints and samples, whatever the format that they came from."""
+        if self.fingerprints is None or self.samples is None:
+            return np.zeros((len(self), FINGERPRINT_WIDTH), np.float16), self.digests
+        return self.fingerprints, self.samples
+
+    def groups(self) -> np.ndarray:
+        """A number for each image, shared by those that must be held out together.
+
+        A class that is all one sample could never be held out, so only its copies stay together.
+        """
+        prints, samples = self.kinship
+        firsts = np.unique(self.codes, return_index=True)[1]
+        several = np.bincount(self.codes, samples != samples[firsts][self.codes]) > 0
+        return copy_groups(
+            prints, self.digests, np.where(several[self.codes], samples, self.digests)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +79,15 @@ class MemoryBank:
                 raise InputError(f"features {features.shape} do not fit views {movements.shape}")
 
 
+def samples_of(groups: Sequence[str], digests: np.ndarray) -> np.ndarray:
+    """`Examples.samples`, from the names of the images' groups."""
+    samples = digests.copy()
+    for index, group in enumerate(groups):
+        if group:
+            samples[index] = int.from_bytes(hashlib.sha256(ascii(group).encode()).digest()[:8])
+    return samples
+
+
 def ranks_in_class(codes: np.ndarray) -> np.ndarray:
     """How many of its class come before each image."""
     order = np.argsort(codes, kind="stable")
@@ -58,9 +96,9 @@ def ranks_in_class(codes: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def arrange(names: np.ndarray, digests: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The order of `Examples`, with each distinct image once."""
-    order = np.lexsort((names, digests))
+def arrange(names: np.ndarray, digests: np.ndarray, labels: np.ndarray, n_old: int) -> np.ndarray:
+    """The order of `Examples`, with each distinct image once: one of the first ``n_old`` if any."""
+    order = np.lexsort((names, np.arange(len(names)) >= n_old, digests))
     repeats = digests[order[1:]] == digests[order[:-1]]
     clashes = [
         f"{names[a]} ({labels[a]}) and {names[b]} ({labels[b]})"

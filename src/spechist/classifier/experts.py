@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,14 +97,14 @@ def framing(extractor: Extractor, memory: MemoryBank) -> float:
 
 
 def fit_experts(
-    candidates: list[Candidate], codes: np.ndarray, framed: float, threads: int
+    candidates: list[Candidate], codes: np.ndarray, groups: np.ndarray, framed: float, threads: int
 ) -> Mixture:
     counts = np.bincount(codes)
-    folds = _folds(codes)
+    folds = _folds(codes, groups)
     held = np.concatenate(folds) if folds else np.empty(0, int)
     trials = spread(lambda one: _held_out(one, codes, folds), candidates, threads)
     scores, nearest = (np.array(part) for part in zip(*trials, strict=True))
-    fair = counts[codes[held]] > 1  # a class of one was not there to be found
+    fair = _fair(codes, folds)
     prior = prior_weights([one.cue for one in candidates], framed)
     weights, bias = weigh(scores[:, fair], codes[held[fair]], counts, prior)
     chosen = [(one, weight) for one, weight in zip(candidates, weights, strict=True) if weight]
@@ -112,6 +112,21 @@ def fit_experts(
     strange = strangeness(nearest, scores, weights)
     known = strange[fair] if fair.any() else strange if len(held) else np.log([LONE_REACH])
     return Mixture(tuple(experts), bias, reference(known))
+
+
+def held_out_recall(
+    mixture: Mixture, codes: np.ndarray, groups: np.ndarray, asked: np.ndarray, threads: int
+) -> np.ndarray:
+    """For each class ``asked`` about, the share of its images that projected experts recognise."""
+    folds = _folds(codes, groups, np.isin(codes, asked))
+    candidates = [projected(one.cue, one.metric, one.embedded) for one in mixture.experts]
+    scores = spread(lambda one: _held_out(one, codes, folds)[0], candidates, threads)
+    logits = np.tensordot([one.weight for one in mixture.experts], scores, 1) + mixture.bias
+    truth = codes[np.concatenate([np.empty(0, int), *folds])]
+    right, tried = (
+        np.bincount(truth, own, len(mixture.bias)) for own in (logits.argmax(1) == truth, None)
+    )
+    return (right / np.maximum(tried, 1))[asked]
 
 
 def _whitened(extractor: Extractor, memory: MemoryBank, cue: Cue, train: np.ndarray) -> Space:
@@ -132,15 +147,26 @@ def _whitened(extractor: Extractor, memory: MemoryBank, cue: Cue, train: np.ndar
     return whitening, whitening.embed(features)
 
 
-def _folds(codes: np.ndarray) -> list[np.ndarray]:
-    """The images to hold out in turn. No fold takes the whole of a class that has two."""
-    places = (ranks_in_class(codes) + codes) % FOLDS
+def _folds(codes: np.ndarray, groups: np.ndarray, among: Any = True) -> list[np.ndarray]:
+    """The images to hold out in turn, each group whole. A class's groups are dealt round."""
+    firsts = np.unique(groups, return_index=True)[1]
+    mixed = np.bincount(groups, codes != codes[firsts][groups]) > 0
+    order = np.argsort(firsts)
+    kinds = np.where(mixed, codes.max() + 1, codes[firsts])[order]  # mixed ones are a kind too
+    places = np.empty(len(order), int)
+    places[order] = (ranks_in_class(kinds) + kinds) % FOLDS
     folds: list[np.ndarray] = []
     for fold in range(FOLDS):
-        members = np.flatnonzero(places == fold)
+        members = np.flatnonzero((places[groups] == fold) & among)
         if 0 < len(members) < len(codes) and sum(map(len, folds)) < ENOUGH_HELD_OUT:
-            folds.append(members[-MOST_HELD_OUT:])
+            folds.append(np.flatnonzero(np.isin(groups, groups[members[-MOST_HELD_OUT:]])))
     return folds
+
+
+def _fair(codes: np.ndarray, folds: list[np.ndarray]) -> np.ndarray:
+    """For each held-out image, whether any of its class was left to be found."""
+    left = [np.isin(codes[held], np.delete(codes, held)) for held in folds]
+    return np.concatenate([np.empty(0, bool), *left])
 
 
 def _held_out(

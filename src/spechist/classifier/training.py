@@ -16,13 +16,24 @@ from ..engine import resample
 from ..errors import InputError
 from ..features.extractor import Extractor, Family
 from ..features.views import WINDOW_SIDE, default_kinds, movements
+from ..files.folders import some
 from ..images import Batch, Collection, Domain, Survey, Workers, luminance, map_batches, survey
+from ..images.surveying import classes_in_colour
 from ..images.threads import chunks, serial_blas, spread
 from ..learning.ridge import MAX_LANDMARKS
 from ..learning.whitening import Metric, project
 from .cues import Cue, cues_for
-from .examples import Examples, MemoryBank, arrange
-from .experts import Candidate, families_of, fit_experts, framing, projected, remembered
+from .examples import Examples, MemoryBank, arrange, samples_of
+from .experts import (
+    Candidate,
+    Mixture,
+    families_of,
+    fit_experts,
+    framing,
+    held_out_recall,
+    projected,
+    remembered,
+)
 from .local.fitting import extend_local, learn_local
 from .local.model import LocalModel
 from .model import ClassifierModel
@@ -34,6 +45,9 @@ MOST_SOURCES, LEAST_SOURCES, SOURCE_PIXELS = 64, 8, 1 << 22
 THUMBNAIL_SIDE = 96
 #: Past this many classes, held-out scores and confusion tables would take gigabytes.
 MAX_CLASSES = 4000
+#: A model that has forgotten its examples' features takes new classes only if it recognises this
+#: share of their held-out images. Training afresh could then gain little.
+LEAST_RECALL = 0.95
 
 Features = dict[Family, np.ndarray]
 Spaces = Sequence[tuple[Cue, Metric]]
@@ -49,7 +63,7 @@ def train(
 ) -> ClassifierModel:
     """Learn a classifier. The result depends on neither the images' order nor the threads."""
     labels = checked_labels(labels, len(images))
-    surveyed = survey(images, workers)
+    surveyed = survey(images, workers, labels=labels)
     extractor = Extractor.suited_to(surveyed.domain, rotation_invariant)
     data = TrainingSet.of(None, extractor, images, labels, surveyed, workers)
     with serial_blas(scipy=True):
@@ -62,16 +76,33 @@ def train(
 def extend(
     model: ClassifierModel, images: Collection, labels: ArrayLike, workers: Workers
 ) -> ClassifierModel:
-    """The classifier that has also seen these images, of old classes or new."""
+    """The classifier that has also seen these images, of old classes or new.
+
+    Images that it has seen already are passed over.
+    """
     labels = checked_labels(labels, len(images))
     if (labels.dtype.kind == "U") != (model.classes.dtype.kind == "U"):
         raise InputError(f"the label {labels[0]} is not of the same type as {model.classes[0]}")
     surveyed = survey(images, workers, model.domain)
+    _check_colour(model, surveyed, labels)
     data = TrainingSet.of(model, model.extractor, images, labels, surveyed, workers)
+    new = data.origins[data.origins >= 0]
+    if not len(new):
+        return model
+    images, codes, surveyed = images.subset(new), data.new_codes[new], surveyed.subset(new)
     renumbering = np.searchsorted(data.classes, model.classes)
     with serial_blas(scipy=True):
-        local = extend_local(model.local, images, data.new_codes, renumbering, surveyed, data.quiet)
+        local = extend_local(model.local, images, codes, renumbering, surveyed, data.quiet)
         return _learn(data, local, model.examples.thumbnails.shape[1])
+
+
+def _check_colour(model: ClassifierModel, surveyed: Survey, labels: np.ndarray) -> None:
+    lost = np.setdiff1d(classes_in_colour(surveyed.coloured, labels), model.classes)
+    if model.domain.bands == 1 and len(lost):
+        raise InputError(
+            f"{some(lost)}: in colour, which a model of grey images cannot learn; train afresh on "
+            "all the images, or convert these to grey"
+        )
 
 
 @dataclass(frozen=True)
@@ -99,16 +130,20 @@ class TrainingSet:
         workers: Workers,
     ) -> TrainingSet:
         names, digests, n_old = np.array(images.names), surveyed.digests, 0
+        prints, samples = surveyed.fingerprints, samples_of(images.groups, digests)
         if old:
             n_old, seen = len(old.examples), old.examples
             names, digests = np.append(seen.names, names), np.append(seen.digests, digests)
+            prints, samples = map(np.concatenate, zip(seen.kinship, (prints, samples), strict=True))
             labels = np.append(old.classes[seen.codes], labels)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) > MAX_CLASSES:
             raise InputError(f"{len(classes):,} classes is past the limit of {MAX_CLASSES:,}")
-        order = arrange(names, digests, labels)
+        order = arrange(names, digests, labels, n_old)
         blank = np.empty((len(order), 0, 0, 1), np.uint8)
-        examples = Examples(names[order], digests[order], codes[order], blank)
+        examples = Examples(
+            names[order], digests[order], codes[order], blank, prints[order], samples[order]
+        )
         source = images, surveyed.domain, workers
         return TrainingSet(old, extractor, *source, classes, codes[n_old:], examples, order - n_old)
 
@@ -148,10 +183,27 @@ def _learn(data: TrainingSet, local: LocalModel, side: int) -> ClassifierModel:
             memory = None
     if side:
         examples = replace(examples, thumbnails=_thumbnails(data, side))
-    mixture = fit_experts(candidates, examples.codes, framed, data.workers.threads)
+    groups = examples.groups()
+    mixture = fit_experts(candidates, examples.codes, groups, framed, data.workers.threads)
+    if old and old.memory is None:
+        _check_new_classes(data, old, mixture, groups)
     specimens = _specimens(data, families_of(mixture.experts), needed=memory is None)
     described = data.classes, data.domain, extractor, cues
     return ClassifierModel(*described, *mixture, framed, examples, memory, specimens, local)
+
+
+def _check_new_classes(
+    data: TrainingSet, old: ClassifierModel, mixture: Mixture, groups: np.ndarray
+) -> None:
+    """The cues and axes that the old classes did not need are gone, and new ones may need them."""
+    new = np.flatnonzero(~np.isin(data.classes, old.classes))
+    recall = held_out_recall(mixture, data.examples.codes, groups, new, data.workers.threads)
+    if len(new) and recall.mean() < LEAST_RECALL:
+        raise InputError(
+            f"{some(data.classes[new[recall < LEAST_RECALL]])}: a model of over "
+            f"{MAX_REMEMBERED:,} images keeps only what tells its own classes apart, and that "
+            f"recognises {recall.mean():.0%} of the new ones' images; retrain on all the images"
+        )
 
 
 def _specimens(data: TrainingSet, families: tuple[Family, ...], *, needed: bool) -> np.ndarray:

@@ -36,25 +36,30 @@ def command(
     """Put new images or classes into a saved model. Its old images are not needed.
 
     DATA is a folder per class, one class's folder, or a CSV file of path,label. MODEL is replaced
-    only once the new one is whole.
+    only once the new one is whole, and a second add waits for the first.
     """
     from ..base.records import write_model
     from ..classifier.model import ClassifierModel
     from ..classifier.training import extend
-    from ..files.atomic import check_output
+    from ..files.atomic import check_output, locked
     from ..files.datasets import read_examples
     from ..models.registry import read_model
 
-    model, output = read_model(model_path), output or model_path
-    if not isinstance(model, ClassifierModel):
-        raise InputError(f"{model_path}: only the default method can add images; train afresh")
     examples = [one for source in sources for one in read_examples(source, label)]
     images, labels = training.labelled(examples)
+    output = output or model_path
     check_output(output, [*sources, *images.sources])
-    with work.open_workers(jobs) as idle, work.watched(idle, "Adding", len(images)) as workers:
-        model = extend(model, images, _like(model.classes, labels, model_path), workers)
-    write_model(model, output)
-    terminal.result(f"Added {len(images):,} images; now {training.classes_of(model)}: {output}")
+    with locked(output):
+        old = read_model(model_path)
+        if not isinstance(old, ClassifierModel):
+            raise InputError(f"{model_path}: only the default method can add images; train afresh")
+        with work.open_workers(jobs) as idle, work.watched(idle, "Adding", len(images)) as workers:
+            model = extend(old, images, _like(old.classes, labels, model_path), workers)
+        write_model(model, output)
+    added = len(model.examples) - len(old.examples)
+    if added < len(images):
+        terminal.note(f"Passed over {len(images) - added:,} exact copies of other images")
+    terminal.result(f"Added {added:,} images; now {training.classes_of(model)}: {output}")
 
 
 def _like(classes: np.ndarray, labels: list[str], model_path: Path) -> np.ndarray:

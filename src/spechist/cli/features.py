@@ -48,17 +48,19 @@ def command(
 ) -> None:
     """Write images' spectral histograms on the standard bank of 39 filters, one row an image.
 
-    PATH is an image, a folder of them at any depth, or a CSV file that lists them.
+    PATH is an image, a folder of them at any depth, or a CSV file that lists them. Each slice of a
+    stack is an image.
     """
     from ..features.histogram import learn_representation
     from ..files.atomic import check_output
     from ..files.datasets import find_images
+    from ..files.reading import expand
     from ..images import Collection
 
     if output.suffix.lower() not in (".npy", ".csv"):
         raise InputError(f"{output}: features are written as .npy or .csv")
-    paths = [path for source in sources for path in find_images(source)]
-    references = find_images(edges_from) if edges_from else paths
+    paths = expand(path for source in sources for path in find_images(source))
+    references = expand(find_images(edges_from)) if edges_from else paths
     as_array, listing = output.suffix.lower() == ".npy", Path(f"{output}.paths.csv")
     for target in [output, listing] if as_array else [output]:
         check_output(target, [*sources, edges_from or sources[0], *paths, *references])
@@ -74,9 +76,11 @@ def command(
         )
         if as_array:
             _write_array(output, (len(paths), fitted.n_features), blocks)
-            _write_csv(listing, ["path"], ([path] for path in paths))
+            _write_csv(listing, ["path"], ([str(path)] for path in paths))
         else:
-            _write_csv(output, ["path", *fitted.feature_names()], _named(paths, blocks))
+            _write_csv(
+                output, ["path", *fitted.feature_names()], _named(list(map(str, paths)), blocks)
+            )
     terminal.result(f"Wrote {len(paths):,} rows of {fitted.n_features:,} features: {output}")
 
 

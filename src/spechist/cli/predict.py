@@ -18,6 +18,7 @@ from . import options, terminal, work
 
 if TYPE_CHECKING:
     from ..base.prediction import Model
+    from ..files.decoding import FilePath
     from ..images import Workers
 
 
@@ -58,9 +59,9 @@ def command(
 ) -> None:
     """Classify images, and mark those of no known class.
 
-    PATH is an image, a folder of them at any depth, or a CSV file that lists them. Novelty is the
-    share of known images that look less strange. A file that cannot be read is reported, the rest
-    are finished, and the exit status is 1.
+    PATH is an image, a folder of them at any depth, or a CSV file that lists them. Each slice of a
+    stack gets a row. Novelty is the share of known images that look less strange. A file that
+    cannot be read is reported, the rest are finished, and the exit status is 1.
     """
     from ..base.prediction import NOVELTY_THRESHOLD
     from ..models.registry import read_model
@@ -90,18 +91,19 @@ def command(
         click.get_current_context().exit(1)
 
 
-def _paths(sources: tuple[Path, ...], report: Callable[[InputError], None]) -> Iterator[str]:
+def _paths(sources: tuple[Path, ...], report: Callable[[InputError], None]) -> Iterator[FilePath]:
     from ..files.datasets import find_images
+    from ..files.reading import expand
 
     for source in sources:
         try:
-            yield from find_images(source)
+            yield from expand(find_images(source))
         except InputError as error:
             report(error)
 
 
 def _verdicts(
-    model: Model, paths: list[str], top: int, threshold: float, workers: Workers
+    model: Model, paths: list[FilePath], top: int, threshold: float, workers: Workers
 ) -> Iterator[Verdict]:
     import numpy as np
 
@@ -111,7 +113,7 @@ def _verdicts(
     probabilities, novelties = predict(model, Collection.of(paths), workers)
     order = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
     best = np.take_along_axis(probabilities, order, 1).astype(float).round(6)
-    columns = paths, model.classes[order].tolist(), best.tolist(), novelties.tolist()
+    columns = map(str, paths), model.classes[order].tolist(), best.tolist(), novelties.tolist()
     for path, labels, shares, novelty in zip(*columns, strict=True):
         if not math.isnan(shares[0]):  # an image that failed has been reported
             shown = None if math.isnan(novelty) else round(novelty, 6)

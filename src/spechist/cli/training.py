@@ -63,7 +63,8 @@ def labelled(examples: Sequence[Example]) -> tuple[Collection, list[str]]:
     from ..images import Collection
 
     images = Collection.of([one.path for one in examples])
-    return replace(images, names=[one.name for one in examples]), [one.label for one in examples]
+    names, groups = [one.name for one in examples], [one.group for one in examples]
+    return replace(images, names=names, groups=groups), [one.label for one in examples]
 
 
 def classes_of(model: Model, shown: int = 8) -> str:

@@ -41,6 +41,7 @@ class _Item(NamedTuple):
     held_out: bool
     unit: Any = None
     digest: int = 0
+    copies: int = 0  # equal for near-copies
 
 
 def gather(
@@ -53,9 +54,10 @@ def gather(
     caveats: list[str] = []
     items = [_Item(*one, False) for one in examples] + [_Item(*one, True) for one in tests]
     items = _surveyed(items, workers)
-    units = units_of([one.digest for one in items], [one.group or None for one in items])
+    units = units_of([one.copies for one in items], [one.group or None for one in items])
     items = [one._replace(unit=unit) for one, unit in zip(items, units.tolist(), strict=True)]
     items = _unseen(_distinct(items, "images", caveats), caveats)
+    _note_copies(items, caveats)
     items.sort(key=lambda one: one.digest)
     if patch:
         tiles = _surveyed(_tiles(items, patch, workers, caveats), workers)
@@ -68,8 +70,10 @@ def gather(
         found = f"only {classes[0]}" if len(classes) else "none"
         raise InputError(" ".join([f"accuracy needs two classes, and there is {found}.", *caveats]))
     held_out = np.array([one.held_out for one in items])
-    units = units_of([one.unit for one in items])
-    return Pool(_collection(items), classes, codes, units, held_out, caveats, bool(patch))
+    units = units_of([one.unit for one in items], [one.copies for one in items])
+    return Pool(
+        _collection(items).grouped(units), classes, codes, units, held_out, caveats, bool(patch)
+    )
 
 
 def _collection(items: list[_Item]) -> Collection:
@@ -77,8 +81,9 @@ def _collection(items: list[_Item]) -> Collection:
 
 
 def _surveyed(items: list[_Item], workers: Workers) -> list[_Item]:
-    digests = survey(_collection(items), workers).digests.tolist()
-    return [one._replace(digest=digest) for one, digest in zip(items, digests, strict=True)]
+    surveyed = survey(_collection(items), workers, labels=np.array([one.label for one in items]))
+    found = zip(items, surveyed.digests.tolist(), surveyed.groups.tolist(), strict=True)
+    return [one._replace(digest=digest, copies=copies) for one, digest, copies in found]
 
 
 def _distinct(items: list[_Item], noun: str, caveats: list[str]) -> list[_Item]:
@@ -102,8 +107,14 @@ def _distinct(items: list[_Item], noun: str, caveats: list[str]) -> list[_Item]:
 def _unseen(items: list[_Item], caveats: list[str]) -> list[_Item]:
     trained = {one.unit for one in items if not one.held_out}
     seen = [one for one in items if one.held_out and one.unit in trained]
-    _left_out(seen, "of the test, as their group is trained on", caveats)
+    _left_out(seen, "of the test, as their group is trained on, or a copy", caveats)
     return [one for one in items if not (one.held_out and one.unit in trained)]
+
+
+def _note_copies(items: list[_Item], caveats: list[str]) -> None:
+    sizes = Counter(one.copies for one in items)
+    if alike := sorted(one.name for one in items if sizes[one.copies] > 1):
+        caveats.append(f"Kept on one side with their near-copies: {some(alike)}.")
 
 
 def _learnable(items: list[_Item], caveats: list[str]) -> list[_Item]:

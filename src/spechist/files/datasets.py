@@ -7,13 +7,15 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import InputError
 from . import spreadsheets
+from .decoding import FilePath
 from .folders import images_under, lineage, list_folder, some
-from .reading import is_zarr_folder
+from .reading import Slice, expand, is_zarr_folder
 
 LOG = logging.getLogger("spechist")
 #: The names of a root's folders that are sides of a split, such as ``Training`` or ``seg_test``.
@@ -24,7 +26,7 @@ TRAINING, TESTING, VALIDATION = (
 
 
 class Example(NamedTuple):
-    path: str
+    path: FilePath
     name: str  # the path from the data set's root
     label: str
     group: str = ""  # images of one group show the same physical sample
@@ -34,7 +36,7 @@ def read_examples(source: Path, label: str | None = None) -> list[Example]:
     """The images of a folder per class, of one class's folder, or of a CSV list.
 
     Of a root that holds ``train/`` and ``test/``, these are the training images. Given a
-    ``label``, all that `find_images` finds is of that class.
+    ``label``, all that `find_images` finds is of that class. A stack's slices are one group.
 
     Examples
     --------
@@ -51,7 +53,15 @@ def read_examples(source: Path, label: str | None = None) -> list[Example]:
     else:
         raise InputError("a label cannot be empty")
     # macOS decomposes the accents of file names, and keyboards do not.
-    return [one._replace(label=unicodedata.normalize("NFC", one.label)) for one in examples]
+    examples = [one._replace(label=unicodedata.normalize("NFC", one.label)) for one in examples]
+    return [_part(one, image) for one in examples for image in expand([one.path])]
+
+
+def _part(example: Example, image: FilePath) -> Example:
+    if not isinstance(image, Slice):
+        return example
+    name = str(replace(image, path=example.name))
+    return Example(image, name, example.label, example.group or example.name)
 
 
 def held_out_folder(source: Path) -> Path | None:

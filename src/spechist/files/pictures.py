@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -60,30 +61,30 @@ def picture_calibration(path: FilePath) -> Calibration:
         return Calibration()
 
 
-@cache
 def openimageio() -> Any:
-    """The library, imported on first use."""
+    """The library, imported on first use. None of it is kept, or it reports a leak at exit."""
+    _hold_threads()
+    return import_module("OpenImageIO")
+
+
+@cache
+def _hold_threads() -> None:
+    """Files are spread over threads already, and the library's own would not survive a fork."""
     import OpenImageIO as oiio
 
-    # Files are spread over threads already, and the library's own would not survive a fork.
     oiio.attribute("threads", 1)
     oiio.attribute("exr_threads", -1)
-    return oiio
-
-
-@cache
-def _straight_alpha() -> Any:
-    config = openimageio().ImageSpec()
-    config.attribute("oiio:UnassociatedAlpha", 1)
-    return config
 
 
 @contextmanager
 def opened(path: FilePath) -> Iterator[Any]:
     """An ``ImageInput`` that has read the header alone, and leaves colours apart from alpha."""
-    file = openimageio().ImageInput.open(os.fspath(path), _straight_alpha())
+    oiio = openimageio()
+    config = oiio.ImageSpec()
+    config.attribute("oiio:UnassociatedAlpha", 1)
+    file = oiio.ImageInput.open(os.fspath(path), config)
     if file is None:
-        raise damaged(path, openimageio().geterror())
+        raise damaged(path, oiio.geterror())
     try:
         if file.format_name() == "null":  # makes up black pixels for any file with that suffix
             raise damaged(path, "")

@@ -48,6 +48,8 @@ class Collection:
     sources: Sequence[Any]
     masks: Sequence[Any]
     names: Sequence[str]
+    #: Equal for images of one sample, and "" for an image on its own. Empty if all are.
+    groups: Sequence[str] = ()
 
     @staticmethod
     def of(images: Images, masks: Masks = None) -> Collection:
@@ -57,7 +59,17 @@ class Collection:
         _check_several(images)
         sources = list(images)
         names = [_name(source, index) for index, source in enumerate(sources)]
-        return Collection(sources, _listed(masks, len(sources)), names)
+        groups = [os.fspath(one) if type(one) is Slice else "" for one in sources]
+        return Collection(sources, _listed(masks, len(sources)), names, groups)
+
+    def grouped(self, groups: Iterable[Any] | None) -> Collection:
+        """With the caller's groups, if any. None, NaN and "" put an image in no group."""
+        if groups is None:
+            return self
+        own = ["" if str(one) in ("None", "nan", "<NA>") else str(one) for one in groups]
+        if len(own) != len(self):
+            raise InputError(f"{len(own)} groups for {len(self)} images")
+        return replace(self, groups=own)
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -65,13 +77,13 @@ class Collection:
     def subset(self, indices: Iterable[int]) -> Collection:
         """These images, in this order, under the same names."""
         picks = list(indices)
-        fields = self.sources, self.masks, self.names
+        fields = self.sources, self.masks, self.names, self.groups or [""] * len(self)
         return Collection(*([field[index] for index in picks] for field in fields))
 
     def absolute(self) -> Collection:
         """The same images for a process in another working folder."""
         sources, masks = ([_absolute(one) for one in field] for field in (self.sources, self.masks))
-        return Collection(sources, masks, self.names)
+        return replace(self, sources=sources, masks=masks)
 
     def reading_order(self) -> Sequence[int]:
         """Every index, with the tiles of each file next to each other."""

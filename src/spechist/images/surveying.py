@@ -40,6 +40,11 @@ class Survey:
         """A number for each image, which it shares with its copies. Hold them out together."""
         return copy_groups(self.fingerprints, self.digests)
 
+    def subset(self, indices: np.ndarray) -> Survey:
+        """Of these images, in this order."""
+        fields = self.digests, self.fingerprints, self.coloured
+        return Survey(self.domain, *(field[indices] for field in fields))
+
     def sample(self, count: int) -> np.ndarray:
         """The indices of some distinct images, chosen by their content alone."""
         return np.unique(self.digests, return_index=True)[1][:count]

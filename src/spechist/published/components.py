@@ -9,6 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from ..base.arguments import check_choice, check_optional
+from ..base.prediction import check_classes
 from ..images.threads import thread_count
 from ..learning.calibration import softmax
 from ..learning.neighbours import DISTANCES, Distance
@@ -109,6 +110,7 @@ def labelled_histograms(
     estimator: BaseEstimator, X: ArrayLike, y: ArrayLike
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """An estimator's checked training rows, their classes, and each row's place among those."""
+    check_classes(y)
     rows, labels = validate_data(estimator, X, y, dtype=np.float32)
     check_non_negative(rows, type(estimator).__name__)
     check_classification_targets(labels)

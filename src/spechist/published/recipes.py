@@ -67,7 +67,7 @@ def train_published(
 ) -> PublishedModel:
     """The same images give the same model in any order."""
     classes, codes = _encode(labels, len(images))
-    surveyed = survey(images, workers)
+    surveyed = survey(images, workers, labels=codes)
     features = _features(recipe, images, surveyed, workers)
     order = np.lexsort((surveyed.digests, codes))
     rows, codes = features.transform(images.subset(order), workers), codes[order]

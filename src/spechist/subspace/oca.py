@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..base.prediction import check_classes
 from ..errors import InputError
 from ..images.threads import serial_blas, thread_count
 from .grassmann import orthonormal
@@ -168,6 +169,7 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return partial(quasi_newton, stiff=problem.stiff)
 
     def _labelled(self, X: Any, y: Any, reset: bool) -> Labelled:
+        check_classes(y)
         X, y = validate_data(self, X, y, dtype=_FLOATS, order="C", reset=reset)
         check_classification_targets(y)
         return X, y
