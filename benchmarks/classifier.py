@@ -121,7 +121,6 @@ def additions(data: Path) -> None:
     for name, labelled, per_class in tasks(data, ("orl", 3), ("kth-tips", 10), ("mnist", 20)):
         training = random_split(labelled.labels, per_class, 0)
         rows.append([name, *_grown(labelled.subset(training), labelled.subset(~training))])
-    rows.append(["fashion-mnist, 1,000", *_grown(fashion("train", 10_000), fashion("t10k"))])
     print_table(["Task, images a class", "Afresh, %", "By adding, %"], rows)
 
 

@@ -37,6 +37,9 @@ def decoding(data: Path, scratch: Path) -> Iterator[list[str]]:
         yield files(f"{name} ({paths[0].suffix})", paths)
     cv2.imwrite(str(scratch / "large.jpg"), np.tile(read_image(paths[0]), (24, 32, 1)))
     yield files("12 megapixels (.jpg)", [scratch / "large.jpg"])
+    for name, repeats, count in ("128 x 128", 1, 200), ("4 megapixels", 16, 1):
+        cv2.imwrite(str(scratch / "a.tif"), np.tile(read_image(paths[0]), (repeats, repeats, 1)))
+        yield files(f"{name} (.tif, LZW)", [scratch / "a.tif"] * count)
 
 
 def batching(count: int, side: int) -> list[str]:

@@ -66,7 +66,8 @@ def answers(model, kind):
         found |= _features(model, images[0], side, bands) | _maps(model, bands)
         found["novelty"] = model.novelty([*images, *tiles([0, 2, 8], side, bands)[::3]])
         found["masked novelty"] = model.novelty(images[:2], [wedge(side)] * 2)
-        model.add(tiles([200], side, bands)[:1], ["wall"])
+        with constants(LEAST_RECALL=0):  # which one image could never show
+            model.add(tiles([200], side, bands)[:1], ["wall"])
         found["after add"] = model.predict_proba(images[:2])
         if memory := model.model_.memory:
             found["views"] = sketch(

@@ -94,7 +94,7 @@ def test_a_model_comes_back_whole_and_saves_to_the_same_bytes(path, monkeypatch)
     assert document(path)["version"] == archive.VERSION
 
 
-@pytest.mark.parametrize("labels", [[7, 10], ["007", "7"], [0.5, 2.0], [False, True]])
+@pytest.mark.parametrize("labels", [[7, 10], ["007", "7"], [1.0, 2.0], [False, True]])
 @pytest.mark.parametrize("dtype", [None, object])
 def test_labels_keep_their_type(path, labels, dtype):
     write_model(replace(TOY, classes=checked_labels(np.array(labels, dtype), 2)), path)

@@ -97,4 +97,4 @@ def test_changes_under_the_lock_are_all_kept(tmp_path):
     threads = [threading.Thread(target=count, args=[name]) for name in (path, link, path)]
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
-    assert path.read_text() == "60"
+    assert path.read_text() == "60" and len(list(tmp_path.iterdir())) == 2

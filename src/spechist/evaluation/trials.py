@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,12 +52,21 @@ def evaluate(
     for trial, (train, test) in enumerate(splits):
         labels = pool.classes[pool.codes[train]]
         model = train_model(method, pool.images.subset(train), labels, workers, **options)
+        model = _knowing_grey(model)
         probabilities = predict(model, pool.images.subset(test), workers).probabilities
         answers.append(Answers.of(trial, test, pool.codes[test], probabilities))
         models = models or [model]  # only the first is kept
     joined = Answers(*map(np.concatenate, zip(*answers, strict=True)))
     caveats = pool.caveats + _shortfalls(pool, splits, per_class)
     return Evaluation(pool, method, splits, joined, models[0], _protocol(pool, splits), caveats)
+
+
+def _knowing_grey(model: Any) -> Model:
+    """The one grey file of a colour set may be a test image."""
+    domain = replace(model.domain, knows_grey=model.domain.bands == 3)
+    if hasattr(model, "features"):  # a published method's hold its domain
+        return replace(model, features=replace(model.features, domain=domain))
+    return replace(model, domain=domain)
 
 
 def _protocol(pool: Pool, splits: list[Split]) -> str:

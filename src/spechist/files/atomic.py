@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError
@@ -43,6 +43,8 @@ def locked(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     finally:
+        with suppress(OSError):  # whoever waits sees that the file is gone, and makes another
+            Path(lock.lock_file).unlink()
         lock.release()
 
 
