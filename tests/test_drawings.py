@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy.ndimage import binary_dilation, binary_erosion, gaussian_filter
 
 from spechist import InputError, photographs, read_image, slices
@@ -106,6 +106,16 @@ def test_a_spoilt_drawing_gives_its_classes_or_is_refused(paints, spoil):
         assert "hard, opaque brush" in str(error)
     else:
         assert_the_two_strokes(found)
+
+
+@pytest.mark.parametrize("under", [(0, 0, 0, 0), "black", GREY])
+def test_thin_antialiased_strokes_give_their_colours(under):
+    layer, colours = Image.new("RGBA", (4 * 256, 4 * 128)), ["#00ff00", "#ff0000", "#ff8000"]
+    for place, colour in enumerate(colours):
+        ImageDraw.Draw(layer).line([(90 + 300 * place, 30), (230 + 300 * place, 480)], colour, 16)
+    paper = Image.fromarray(under) if under is GREY else Image.new("RGBA", (256, 128), under)
+    drawn = Image.alpha_composite(paper.convert("RGBA"), layer.reduce(4))
+    assert read_scribbles(saved(np.asarray(drawn)), Raster.of(GREY)).names == colours
 
 
 def test_an_undrawn_layer_may_be_allowed():

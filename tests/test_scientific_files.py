@@ -113,6 +113,16 @@ def test_bands_saved_last_with_no_options_are_bands(path, bands):
     equal(read_image(path), pixels)
 
 
+@pytest.mark.parametrize("axes", ["YXC", "XYC", "ZYX", "zyx", "YXZ", "CYX"])
+@pytest.mark.parametrize("shape", [(4, 20, 30), (20, 30, 25), (20, 30, 3)])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_named_axes_count_however_the_pages_are_laid_out(path, axes, shape):
+    pixels = RANDOM.integers(0, 999, shape, np.uint16)
+    tifffile.imwrite(path, pixels, metadata={"axes": axes})
+    expected = pixels.transpose([axes.upper().index(a) for a in "ZYXC" if a in axes.upper()])
+    equal([read_image(one) for one in slices(path)], [expected] if "C" in axes else expected)
+
+
 TILED, REDUCED = {"tile": (32, 32)}, {"subfiletype": 1}
 
 
@@ -125,6 +135,7 @@ TILED, REDUCED = {"tile": (32, 32)}, {"subfiletype": 1}
             (COLOUR[:9], REDUCED),
         ],
         [(COLOUR[::5, ::5], REDUCED), (COLOUR, {})],
+        [(COLOUR[:9, :60], {}), (COLOUR, {})],
         [
             (COLOUR[::5, ::5], {}),
             (COLOUR[:20, :70], {}),
@@ -138,6 +149,29 @@ TILED, REDUCED = {"tile": (32, 32)}, {"subfiletype": 1}
 def test_the_full_picture_is_found_among_levels_thumbnails_and_labels(path, pages):
     write_pages(path, *pages)
     equal(read_image(path), COLOUR)
+
+
+def test_each_slice_has_its_own_mask_page(path):
+    mask = {"photometric": "mask", "subfiletype": 4}
+    write_pages(path, (GREY, {}), (GREY > 50, mask), (GREY, {}), (GREY > 99, mask))
+    equal([read_masked(one)[1] for one in slices(path)], [GREY > 50, GREY > 99])
+
+
+def test_one_file_of_an_ome_set_gives_its_own_pages(path):
+    planes = "".join(
+        f'<TiffData FirstT="{time}" PlaneCount="1"><UUID FileName="{name}.tif">{name}</UUID>'
+        "</TiffData>"
+        for time, name in enumerate("ab")
+    )
+    for name, pixels in zip("ab", [GREY, ~GREY], strict=True):
+        description = (
+            f'<?xml version="1.0"?><OME UUID="{name}"><Image><Pixels DimensionOrder="XYZCT" '
+            'Type="uint8" SizeX="128" SizeY="96" SizeZ="1" SizeC="1" SizeT="2" PhysicalSizeX="2">'
+            f"<Channel/>{planes}</Pixels></Image></OME>"
+        )
+        tifffile.imwrite(path.with_stem(name), pixels, description=description, metadata=None)
+    equal([read_image(one) for one in expand(find_images(path.parent))], [GREY, ~GREY])
+    assert read_calibration(path).width == 2
 
 
 def test_a_mask_page_masks_the_whole_and_any_window(path, monkeypatch):

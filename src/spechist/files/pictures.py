@@ -28,7 +28,6 @@ LOST_DATA = re.compile(r"premature end of data|bad Huffman|bad arithmetic|instea
 MULTIBAND = ("openexr", "fits", "tiff")
 
 _JPEG, _END, _PNG = b"\xff\xd8\xff", b"\xff\xd9", b"\x89PNG"
-_JPEG_2000 = b"\0\0\0\x0cjP"
 _ORIENTATION, _EXIF, _EXPOSURE_TIME = 0x0112, 0x8769, 0x829A
 
 
@@ -40,9 +39,12 @@ def read_picture(path: FilePath, head: bytes, *, stored: bool = False) -> Decode
         return _read_jpeg(path)
     if head.startswith(_PNG) and re.search(rb"\0\0\0\x08acTL(?!\0\0\0\x01)", head):
         raise _animated(path)
-    if head.startswith(_JPEG_2000) and re.search(rb"(?s)ihdr.{8}\0\x02", head):
-        return _by_pillow(path)._replace(lossy=False)  # grey with alpha
-    decoded = _by_openimageio(path)
+    try:
+        decoded = _by_openimageio(path)
+    except InputError as error:
+        if "one, three or four components" not in str(error):
+            raise
+        return _by_pillow(path)._replace(lossy=False)  # JPEG 2000 of grey and alpha
     if stored and head.startswith((_PNG, b"GIF8", b"BM")):
         return _indices(path) or decoded
     return decoded._replace(lossy=True) if head[8:12] == b"WEBP" and b"VP8 " in head else decoded

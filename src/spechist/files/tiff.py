@@ -40,7 +40,7 @@ class TiffImages:
             file = self._open()
             if file.is_ome and any(page is None for own in file.series for page in own):
                 file = self._open(is_ome=False, is_mmstack=False)  # one file of a set
-            masks = [own.keyframe for own in file.series if _is_mask(own.keyframe)]
+            masks = [page for own in file.series if _is_mask(own.keyframe) for page in own]
             series = [_Series(path, own, masks) for own in _pictures(file.series)]
         check_slices(path, count := sum(len(own.stack) for own in series))
         self.images = [(own, index) for own in series for index in range(len(own.stack))]
@@ -58,8 +58,11 @@ class TiffImages:
         return self.images[index][0].size
 
     def tile(self, index: int) -> tuple[int, int] | None:
-        page = self.images[index][0].page
-        plain = page.tags.valueof("Orientation", 1) == 1 and not needs_libtiff(page)
+        series = self.images[index][0]
+        page = series.page
+        plain = (
+            series.paged and page.tags.valueof("Orientation", 1) == 1 and not needs_libtiff(page)
+        )
         return (page.tilelength, page.tilewidth) if page.is_tiled and plain else None
 
     def read(self, index: int, window: Window = WHOLE, *, stored: bool = False) -> Decoded:
@@ -82,13 +85,19 @@ class _Series:
         self.series, self.page = series, series.keyframe
         if series.dtype is None or series.dtype.kind not in "uifb" or not series.size:
             raise InputError(f"{path}: holds {series.dtype} of shape {series.shape}, not pixels")
-        self.axes = "YXC" if _rows_as_pages(series) else series.axes
+        self.axes = _axes(series)
+        #: Whether each page is a plane. tifffile lets users name the axes otherwise.
+        self.paged = _planar(self.axes, series.shape).endswith(
+            _planar(self.page.axes, self.page.shape)
+        )
+        if not self.paged:
+            check_size(path, series.size // series.shape[-1], series.shape[-1], 1)
         sizes = list(zip(self.axes, series.shape, strict=True))
         outer = [(axis, size) for axis, size in sizes if axis not in "YX" + BANDS and size > 1]
         self.stack = Stack("".join(axis for axis, _ in outer), tuple(size for _, size in outer))
         self.size = dict(sizes)["Y"], dict(sizes)["X"]
         self.bands = math.prod(size for axis, size in sizes if axis in BANDS)
-        self.mask = next((own for own in masks if own.shaped[2:4] == self.size), None)
+        self.masks = [own for own in masks if own.keyframe.shaped[2:4] == self.size]
         self._has_alpha: bool | None = None
 
     def read(self, index: int, window: Window, stored: bool) -> Decoded:
@@ -96,8 +105,8 @@ class _Series:
             raise NotImplementedError(f"a stack in {self.page.photometric.name} colour")
         values = self._values(index, window)
         decoded = interpret(values, self.page, has_alpha=self._is_alpha(values), stored=stored)
-        if self.mask is not None:
-            there = _window(self.mask, window)[0, 0, ..., 0] > 0
+        if self.masks:  # one for each image, or one for all
+            there = _window(self.masks[index % len(self.masks)], window)[0, 0, ..., 0] > 0
             alpha = there if decoded.alpha is None else decoded.alpha * there
             decoded = decoded._replace(alpha=alpha)
         return decoded.upright(self.page.tags.valueof("Orientation", 1))
@@ -119,10 +128,12 @@ class _Series:
 
     def _values(self, index: int, window: Window) -> np.ndarray:
         """Height x width x bands."""
-        series = self.series
-        if self.axes != series.axes:
-            with series.parent.filehandle.lock:
-                return series.asarray(maxworkers=1)[window]
+        if not self.paged:
+            with self.series.parent.filehandle.lock:
+                whole = self.series.asarray(maxworkers=1)
+            last = [self.axes.index(axis) for axis in "YX" + BANDS if axis in self.axes]
+            arranged = np.moveaxis(whole, last, range(-len(last), 0))
+            return arranged.reshape(-1, *self.size, self.bands)[index][window]
         depth = self.page.imagedepth
         planes = [self._plane(own // depth, own % depth, window) for own in self._planes_of(index)]
         bands = [samples for plane in planes for samples in plane]
@@ -199,6 +210,8 @@ def _sample_spans(side: int) -> list[slice]:
 def _pictures(series: list[Any]) -> list[Any]:
     """The series that are pictures of their own: no masks, pyramid levels, thumbnails or labels."""
     shown = [own for own in series if not _is_mask(own.keyframe)] or series
+    if not shown:
+        raise ValueError("no image in it")
     if len(shown) == 1:
         return shown
     full = [own for own in shown if not own.keyframe.is_reduced] or shown
@@ -213,18 +226,26 @@ def _is_accessory(series: Any, main: Any) -> bool:
     if times_smaller > 1 and _ACCESSORY.search(series.name or ""):
         return True
     same_proportions = abs(height * wide - width * tall) <= tall + wide
-    beside_a_slide = main.keyframe.is_tiled and series.kind != "ome"
-    return times_smaller > 3.5 and (same_proportions or beside_a_slide)
+    like_a_label = series.kind != "ome" and (main.keyframe.is_tiled or times_smaller >= 16)
+    return times_smaller > 3.5 and (same_proportions or like_a_label)
 
 
 def _is_mask(page: Any) -> bool:
     return page.is_mask or page.photometric == tifffile.PHOTOMETRIC.MASK
 
 
-def _rows_as_pages(series: Any) -> bool:
+def _axes(series: Any) -> str:
     """Unless told otherwise, tifffile writes height x width x 5 as pages five pixels wide."""
-    shape = series.shape
-    return series.axes == "QYX" and shape[2] <= 16 and 2 * shape[2] <= min(shape[:2])
+    axes, shape, page = series.axes.upper(), series.shape, series.keyframe
+    if axes == "QYX" and shape[2] <= 16 and 2 * shape[2] <= min(shape[:2]):
+        return "YXC"
+    return axes if {"Y", "X"} <= set(axes) else page.axes.rjust(len(shape), "Q")
+
+
+def _planar(axes: str, shape: tuple[int, ...]) -> str:
+    """The axes longer than 1, with one letter for channels and samples, and one for the rest."""
+    kept = (axis for axis, size in zip(axes, shape, strict=True) if size > 1 or axis in "YX")
+    return "".join("C" if axis in BANDS else axis if axis in "YX" else "I" for axis in kept)
 
 
 def _joined(series: list[_Series], count: int) -> Stack:
@@ -246,7 +267,7 @@ def _reading(path: str | os.PathLike[str]) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, NotImplementedError) or "not supported" in str(error):
             raise InputError(f"{path}: a kind of TIFF that cannot be read ({error})") from error
-        raise damaged(path, str(error) or "no image in it") from error
+        raise damaged(path, str(error) or type(error).__name__) from error
     finally:
         _listening.complaints = None
     if lost := next(filter(None, map(_LOST_PAGES.search, complaints)), None):

@@ -53,7 +53,7 @@ def read_scribbles(source: Any, image: Raster, *, blank_ok: bool = False) -> Scr
         raise _wrong_count(layer.name, 0)
     tally = Tally.total([Tally.of(*own, layer.strengths(own[0])) for own in painted.values()])
     _check_drawing(layer, tally)
-    soft = layer.may_be_soft(tally.keys) and tally.is_soft(math.prod(image.shape))
+    soft = layer.is_soft(tally)
     keys, classes = _paints(layer, tally) if soft else (tally.keys, 1 + np.arange(len(tally.keys)))
     if len(keys) > MAX_CLASSES:
         raise _wrong_count(layer.name, len(keys))
@@ -64,9 +64,8 @@ def read_scribbles(source: Any, image: Raster, *, blank_ok: bool = False) -> Scr
             numbers
         ]
         if soft:
-            found = _cores(
-                layer, found, np.append(False, layer.is_bold(present, keys))[numbers], block
-            )
+            bold = np.append(False, layer.is_bold(present, keys))[numbers]
+            found = _cores(layer, keys, found, bold, block)
         if found.any():
             marks[block] = found
     if layer.strokes:
@@ -155,9 +154,22 @@ class _Layer:
         """Which keys are too strong to be noise."""
         return self.strengths(keys) >= self.strengths(paints).min() / 2
 
-    def may_be_soft(self, keys: np.ndarray) -> bool:
-        numbers = self.palette is not None or keys.dtype not in ("u1", "u2")
-        return (self.strokes or not numbers) and self.shades(keys).max() > LARGEST_NUMBER
+    def is_pure(self, keys: np.ndarray) -> np.ndarray:
+        """Which keys cannot be a stronger paint mixed with what lies under the strokes."""
+        shades = self.shades(keys)
+        if self.on_image:
+            return (shades.max(1) == 255) & (shades.min(1) == 0)
+        return (shades.max(1) == 255) | (not self.on_black)
+
+    def is_soft(self, tally: Tally) -> bool:
+        """Whether there are more keys than classes."""
+        shades = self.shades(tally.keys)
+        numbers = self.palette is not None or tally.keys.dtype not in ("u1", "u2")
+        if (numbers and not self.strokes) or shades.max() <= LARGEST_NUMBER:
+            return False
+        some = shades[:MAX_CLASSES]  # editors round the colour of a translucent pixel
+        rounded = (np.abs(some[:, None] - some).max(2) <= 2).sum() > len(some)
+        return (rounded and not self.on_black) or tally.is_soft(math.prod(self.image.shape))
 
 
 def _read_layer(source: Any) -> tuple[Raster, np.ndarray | None]:
@@ -210,7 +222,7 @@ def _check_drawing(layer: _Layer, tally: Tally) -> None:
 def _paints(layer: _Layer, tally: Tally) -> tuple[np.ndarray, np.ndarray]:
     """The keys that a soft drawing was made with, and each key's class from 1, or 0 for a blend."""
     shades = layer.shades(tally.keys)
-    solid = tally.broad if layer.on_black or layer.on_image else ~tally.blends
+    solid = tally.broad | (~tally.blends & layer.is_pure(tally.keys))
     solid = solid & (tally.pixels >= LEAST_STROKE) & ~(layer.on_black & (shades.max(1) <= APART))
     paints: list[int] = []
     for index in np.flatnonzero(solid)[np.argsort(-tally.pixels[solid], kind="stable")]:
@@ -228,12 +240,16 @@ def _paints(layer: _Layer, tally: Tally) -> tuple[np.ndarray, np.ndarray]:
     return tally.keys[paints], classes
 
 
-def _cores(layer: _Layer, marks: np.ndarray, bold: np.ndarray, block: Block) -> np.ndarray:
+def _cores(
+    layer: _Layer, paints: np.ndarray, marks: np.ndarray, bold: np.ndarray, block: Block
+) -> np.ndarray:
     """The marks less the blends that happen to equal another paint. No stroke may be lost."""
     from scipy import ndimage
 
     if layer.on_black:
-        marks = around(marks * (around(marks, np.minimum) == around(marks, np.maximum)), np.maximum)
+        inner = marks * (around(marks, np.minimum) == around(marks, np.maximum))
+        pure = np.append(False, layer.is_pure(paints))[marks]
+        marks = marks * (pure | (around(inner, np.maximum) == marks))
     strokes, _ = ndimage.label(bold, np.ones((3, 3)))
     lost = np.bincount(strokes.ravel()) >= LEAST_STROKE
     lost[0] = lost[strokes[marks > 0]] = False
