@@ -73,8 +73,8 @@ def read_marks(
 
 
 def _scribbles(raster: Raster, source: Any) -> Scribbles | None:
-    blank = isinstance(source, np.ndarray) and source.shape == raster.shape and not source.any()
-    return None if source is None or blank else read_scribbles(source, raster)
+    scribbles = None if source is None else read_scribbles(source, raster, blank_ok=True)
+    return scribbles if scribbles and scribbles.marks else None
 
 
 def _united(drawn: list[Scribbles]) -> Classes:
