@@ -73,51 +73,47 @@ class Network:
 
 
 def train_network(
-    rows: np.ndarray, codes: np.ndarray, shares: np.ndarray, noise: np.ndarray, schedule: Schedule
+    rows: np.ndarray, codes: np.ndarray, weights: np.ndarray, noise: np.ndarray, schedule: Schedule
 ) -> Network:
     """Learn the classes ``codes`` of standardised rows.
 
-    Each class is drawn with its probability in ``shares``, and each feature gets Gaussian noise
-    with its standard deviation in ``noise``.
+    Each row is drawn in proportion to its weight, and each feature gets Gaussian noise with its
+    standard deviation in ``noise``.
 
     Examples
     --------
     >>> rows = np.random.default_rng(0).normal(size=(400, 2))
     >>> codes = (rows[:, 0] * rows[:, 1] > 0).astype(int)
-    >>> xor = train_network(rows, codes, np.array([0.5, 0.5]), np.full(2, 0.1), Schedule())
+    >>> xor = train_network(rows, codes, np.ones(400), np.full(2, 0.1), Schedule())
     >>> xor.logits(np.array([[1, 1, -1, -1], [1, -1, 1, -1]])).argmax(0).tolist()
     [1, 0, 0, 1]
     """
     rng, n_features = np.random.default_rng(schedule.seed), rows.shape[1]
+    n_classes = int(codes.max()) + 1
     hidden = rng.standard_normal((n_features + 1, schedule.units), np.float32) / n_features**0.5
-    output = rng.standard_normal((len(shares), schedule.units), np.float32) / schedule.units**0.5
+    output = rng.standard_normal((n_classes, schedule.units), np.float32) / schedule.units**0.5
     hidden[-1] = 0
     steps = np.arange(1, schedule.steps + 1)
     rates = schedule.rate * np.minimum(steps / WARM_UP, 2 - 2 * (steps - 1) / len(steps)).clip(0, 1)
     course = network.Course(
         np.ascontiguousarray(rows, np.float32),
         np.ascontiguousarray(codes, np.int64),
-        _picks(codes, shares, schedule, rng),
+        _picks(weights, schedule, rng),
         _noise(NOISE_ROWS + schedule.batch, n_features) * noise.astype(np.float32),
         rng.integers(NOISE_ROWS, size=schedule.steps),
         (rates * np.sqrt(1 - 0.98**steps) / (1 - 0.9**steps)).astype(np.float32),
         (rates * schedule.decay).astype(np.float32),
     )
-    start = network.Layers(hidden, output / 2, np.zeros(len(shares), np.float32))
+    start = network.Layers(hidden, output / 2, np.zeros(n_classes, np.float32))
     return Network(*network.train(start, course))
 
 
-def _picks(
-    codes: np.ndarray, shares: np.ndarray, schedule: Schedule, rng: np.random.Generator
-) -> np.ndarray:
-    """Steps x batch: each class's examples in a shuffled cycle, and all of them shuffled again."""
-    total = schedule.steps * schedule.batch
-    counts = np.diff(np.rint(np.cumsum(shares) / shares.sum() * total).astype(int), prepend=0)
-    cycles = [
-        np.resize(rng.permutation(np.flatnonzero(codes == code)), count)
-        for code, count in enumerate(counts)
-    ]
-    return rng.permutation(np.concatenate(cycles)).reshape(schedule.steps, schedule.batch)
+def _picks(weights: np.ndarray, schedule: Schedule, rng: np.random.Generator) -> np.ndarray:
+    """Steps x batch: each row as often as is its due, shuffled."""
+    ends = np.cumsum(weights, dtype=float)
+    counts = np.diff(np.rint(ends * (schedule.steps * schedule.batch / ends[-1])), prepend=0)
+    picks = np.repeat(np.arange(len(weights)), counts.astype(int))
+    return rng.permutation(picks).reshape(schedule.steps, schedule.batch)
 
 
 @cache

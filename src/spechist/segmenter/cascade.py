@@ -11,7 +11,7 @@ model, whose smoothing would wipe out lines and particles. They share what the o
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,7 +32,7 @@ FINE_SCALES, FINE_REACH = 3, 16
 #: No cell further away than this many pixels changes a pixel.
 CONTEXT_REACH = 160
 #: Features are resampled about this many values at a time, so that they stay in the cache.
-STRIP_VALUES = 1 << 18
+STRIP_VALUES = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,77 +45,90 @@ class Regions:
     codes: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        if not len(set(self.codes)) == len(self.codes) == self.network.shape[1]:
+        if self.codes != tuple(sorted(set(self.codes))) or len(self.codes) != self.network.shape[1]:
             raise InputError("the regions' network does not fit their classes")
+
+    def after(self, exposure: Affine) -> Regions:
+        return Regions(self.network.after(*exposure), self.codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Passes:
+    """The networks of the first pass and of the second."""
+
+    TAG = "passes"
+
+    coarse: Network
+    fine: Network
+
+    def after(self, exposure: Affine) -> Passes:
+        n_context = CONTEXT_LEVELS * self.fine.shape[1]
+        scales, offsets = (part[: self.fine.shape[0] - n_context] for part in exposure)
+        rest = np.zeros(n_context)
+        fine = self.fine.after(np.append(scales, rest + 1), np.append(offsets, rest))
+        return Passes(self.coarse.after(*exposure), fine)
 
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """The networks of both passes. Until `after`, they take standardised features."""
+    """All that decides a pixel's class. Until `after`, it takes standardised features."""
 
     TAG = "cascade"
 
-    coarse: Network
-    fine: Network
+    n_classes: int
+    passes: Passes | None  # None where every class is broad
     regions: Regions | None
     tones: Tones | None
 
-    def __post_init__(self) -> None:
-        n_features, n_classes = self.coarse.shape
-        fits = self.fine.shape[1] == n_classes
+    def fits(self, n_channels: int, n_fine: int) -> bool:
+        """Whether its parts agree with each other, and with these numbers of channels."""
+        classes, fits = set(range(self.n_classes)), True
+        broad = set(self.regions.codes) if self.regions else set()
+        if self.passes:
+            fits &= self.passes.coarse.shape == (n_channels, len(classes))
+            fits &= self.passes.fine.shape == (n_fine + CONTEXT_LEVELS * len(classes), len(classes))
         if self.regions:
-            fits &= self.regions.network.shape[0] == n_features
-            fits &= set(self.regions.codes) <= set(range(n_classes))
+            fits &= self.regions.network.shape[0] == n_channels
         if self.tones:
-            fits &= len(self.tones.groups) == n_classes and self.tones.channels.dtype.kind == "i"
-            fits &= set(self.tones.channels.tolist()) <= set(range(self.n_fine))
-        if not fits:
-            raise InputError("the segmenter's networks do not fit each other")
-
-    @property
-    def n_fine(self) -> int:
-        """The number of channels that the second pass sees."""
-        return self.fine.shape[0] - CONTEXT_LEVELS * self.fine.shape[1]
+            fits &= len(self.tones.groups) == len(classes) and self.tones.channels.dtype.kind == "i"
+            fits &= set(self.tones.channels.tolist()) <= set(range(n_fine))
+        return fits and (broad <= classes if self.passes else broad == classes)
 
     def after(self, exposure: Affine) -> Cascade:
         """For the features of one image."""
-        rest = np.zeros(self.fine.shape[0] - self.n_fine)
-        scales, offsets = (part[: self.n_fine] for part in exposure)
-        fine = self.fine.after(np.append(scales, rest + 1), np.append(offsets, rest))
-        regions = self.regions and replace(
-            self.regions, network=self.regions.network.after(*exposure)
+        passes, tones = (
+            self.passes and self.passes.after(exposure),
+            self.tones and self.tones.after(exposure),
         )
-        return Cascade(
-            self.coarse.after(*exposure), fine, regions, self.tones and self.tones.after(exposure)
-        )
+        return Cascade(self.n_classes, passes, self.regions and self.regions.after(exposure), tones)
 
     def cells(self, stacks: list[Stack], threads: int = 1) -> np.ndarray:
-        """Each cell's probabilities of all classes, and then those of the broad ones alone."""
-        networks = [self.coarse, *([self.regions.network] if self.regions else [])]
-        return np.concatenate([softmax(own) for own in logits(networks, stacks, CELLS, threads)])
+        """Each cell's probabilities: the first pass's, and then those among the broad classes."""
+        networks = [self.passes and self.passes.coarse, self.regions and self.regions.network]
+        found = logits([network for network in networks if network], stacks, CELLS, threads)
+        return np.concatenate([softmax(own) for own in found])
 
     def hints(self, cells: np.ndarray, drawn: np.ndarray | None) -> list[Stack]:
-        """What the cells tell the second pass: their context, and last the regions' logits, if any.
+        """What the cells tell the pixels: their context, and then the regions' logits.
 
         ``drawn`` is how much of each cell is under a stroke of each class.
         """
-        n_classes = self.coarse.shape[1]
-        stacks = context(pinned(cells[:n_classes], drawn))
-        if not self.regions:
-            return stacks
-        broad = pinned(
-            cells[n_classes:], None if drawn is None else drawn[list(self.regions.codes)]
-        )
-        return [*stacks, Stack(CELLS, settled(broad, BROAD))]
+        stacks = context(pinned(cells[: self.n_classes], drawn)) if self.passes else []
+        if self.regions:
+            broad = list(self.regions.codes)
+            own = pinned(cells[-len(broad) :], None if drawn is None else drawn[broad])
+            stacks.append(Stack(CELLS, settled(own, BROAD)))
+        return stacks
 
     def pixels(self, fine: list[Stack], hints: list[Stack], threads: int = 1) -> np.ndarray:
         """Classes x height x width of logits."""
-        [found] = logits([self.fine], fine + hints[:CONTEXT_LEVELS], 0, threads)
         if self.regions:
+            found = scores = pyramid.expand(hints[-1].planes, CELLS, fine[0].planes.shape[1:])
+        if self.passes:
+            [found] = logits([self.passes.fine], fine + hints[:CONTEXT_LEVELS], 0, threads)
+        if self.passes and self.regions:
             broad = list(self.regions.codes)
-            scores = pyramid.expand(hints[-1].planes, CELLS, found.shape[1:])
-            scores += _log_total(found[broad]) - _log_total(scores)
-            found[broad] = scores
+            found[broad] = scores + (_log_total(found[broad]) - _log_total(scores))
         if self.tones:
             self.tones.veto(fine, found)
         return found
@@ -152,10 +165,9 @@ def context(probabilities: np.ndarray) -> list[Stack]:
     return stacks
 
 
-def leading(stacks: list[Stack], count: int) -> list[Stack]:
-    """The stacks that hold the first ``count`` channels."""
-    ends = np.cumsum([len(stack.planes) for stack in stacks])
-    return stacks[: int(np.searchsorted(ends, count)) + 1]
+def finest(stacks: list[Stack]) -> list[Stack]:
+    """The first stacks, of `FINE_SCALES`: those that are finer than the cells."""
+    return [stack for stack in stacks if stack.level < CELLS]
 
 
 def settled(probabilities: np.ndarray, smoothing: Smoothing) -> np.ndarray:

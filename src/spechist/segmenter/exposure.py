@@ -23,9 +23,11 @@ from .scene import Survey, Tone
 CENTRES, CLUSTERING_ROWS, CLUSTERING_ROUNDS, ROUNDS = 16, 4096, 5, 3
 #: The share that is taken out of what gain and offsets leave over, such as other noise or focus.
 LEFT_OVER = 0.6
-#: An image is taken to be exposed like the training images unless another exposure is this much
-#: nearer to the centres.
-BENEFIT_OF_DOUBT = 0.97
+#: The less an image resembles the training images under any exposure, the more it takes to show
+#: that its exposure is not theirs: this share of the distance, for each typical distance too far.
+DOUBT = 0.2
+#: Standardised values count as no further out than this.
+CLIP = 3
 
 
 class Affine(NamedTuple):
@@ -83,10 +85,11 @@ class Reference:
     mean: np.ndarray
     spread: np.ndarray
     centres: np.ndarray  # standardised
+    typical: float  # a training pixel's distance to the nearest centre
 
     def __post_init__(self) -> None:
         check_arrays(self, origin="b", mean="f", spread="f", centres="kf")
-        if self.spread.min() <= 0:
+        if not min(self.spread.min(), self.typical) > 0:
             raise InputError("the features' spread must be positive")
 
     def align(self, survey: Survey, channels: tuple[Channel, ...]) -> Affine:
@@ -96,18 +99,24 @@ class Reference:
         targets = self.centres * self.spread + self.mean
         free = (response.degrees == 0) & (response.logarithms == 0)
 
-        def settled(exposure: Affine) -> tuple[float, np.ndarray]:
-            for turn in range(ROUNDS):
-                nearest, distance = _nearest(exposure.then(standard)(rows), self.centres)
-                if turn < ROUNDS - 1:
-                    exposure = response.between(rows, targets[nearest])
-            return distance, nearest
+        def fit(exposure: Affine) -> tuple[np.ndarray, float]:
+            return _nearest(exposure.then(standard)(rows).clip(-CLIP, CLIP), self.centres)
 
-        alike, _ = _nearest(standard(rows)[:, free], self.centres[:, free])
-        same = settled(response.unstandardised(survey.tone, self.origin))
-        other = settled(response.between(rows, targets[alike]))
-        _, nearest = other if other[0] < BENEFIT_OF_DOUBT * same[0] else same
-        scales, offsets = found = response.between(rows, targets[nearest]).then(standard)
+        def refined(nearest: np.ndarray) -> Affine:
+            for _ in range(ROUNDS - 1):
+                nearest, _ = fit(response.between(rows, targets[nearest]))
+            return response.between(rows, targets[nearest])
+
+        same = response.unstandardised(survey.tone, self.origin)
+        starts = fit(same)[0], _nearest(standard(rows)[:, free], self.centres[:, free])[0]
+        # The training images' exposure, the best one near it, and the best by texture alone.
+        exposures = [same, *map(refined, starts)]
+        fits = list(map(fit, exposures))
+        distances = np.array([distance for _, distance in fits])
+        distances[1:] *= 1 + DOUBT * max(0, distances.min() / self.typical - 1)
+        best = int(distances.argmin())
+        scales, offsets = found = exposures[best].then(standard)
+        nearest = fits[best][0]
         left_over = (self.centres[nearest] - found(rows)).clip(-2, 2).mean(0)
         return Affine(scales, offsets + LEFT_OVER * left_over)
 
@@ -133,11 +142,11 @@ def learn_reference(
     rows = np.vstack([one(survey.rows) for one, survey in zip(exposures, surveys, strict=True)])
     rows = np.random.default_rng(0).permutation(rows)[:CLUSTERING_ROWS]
     mean, spread = rows.mean(0), _spread(rows, response)
-    rows = (rows - mean) / spread
+    rows = ((rows - mean) / spread).clip(-CLIP, CLIP)
     centres = rows[:CENTRES]
     for _ in range(CLUSTERING_ROUNDS):
         centres = _means(rows, _nearest(rows, centres)[0], centres)
-    return Reference(origin, mean, spread, centres)
+    return Reference(origin, mean, spread, centres, max(_nearest(rows, centres)[1], 1.0))
 
 
 def _spread(rows: np.ndarray, response: Response) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..features.dense import REACH, Invariants, Stack, n_tints
-from ..images import Workers
+from ..images import Domain, Workers
 from ..images.raster import Block
 from ..images.sweep import Sweep
 from ..images.threads import serial_blas, spread
@@ -21,7 +21,7 @@ from .cascade import (
     FINE_SCALES,
     Cascade,
     drawn_shares,
-    leading,
+    finest,
     softmax,
     winners,
 )
@@ -60,17 +60,18 @@ class SegmenterModel:
 
     classes: Classes
     bands: int
+    knows_grey: bool  # whether a colour model has met grey images
     features: Invariants
     reference: Reference
     cascade: Cascade
 
     def __post_init__(self) -> None:
-        n_channels = len(self.features.channels(self.bands))
-        fits = self.cascade.coarse.shape == (n_channels, len(self.classes.names))
-        fits &= self.cascade.n_fine == len(self.features.finest(FINE_SCALES).channels(self.bands))
-        fits &= len(self.features.pools) >= FINE_SCALES and any(self.features.pools)
-        fits &= len(self.reference.origin) == 1 + n_tints(self.bands)
-        if not (fits and len(self.reference.mean) == n_channels):
+        channels = self.features.channels(self.bands)
+        fine = self.features.finest(FINE_SCALES).channels(self.bands)
+        fits = self.cascade.fits(len(channels), len(fine)) and any(self.features.pools)
+        fits &= tuple(one for one in channels if one.level < CELLS) == fine
+        sizes = self.cascade.n_classes, len(self.reference.mean), len(self.reference.origin)
+        if not fits or sizes != (len(self.classes.names), len(channels), 1 + n_tints(self.bands)):
             raise InputError("the segmenter's networks do not fit its features and classes")
 
     def label(
@@ -96,14 +97,9 @@ class SegmenterModel:
 
     def _scene(self, image: Any) -> Scene:
         scene = image if isinstance(image, Scene) else Scene.of(image, self.features, keep=False)
-        if scene.raster.bands != self.bands:
-            raise InputError(
-                f"{scene.raster.name}: {scene.raster.bands} bands, but the training images "
-                f"have {self.bands}"
-            )
-        if scene.features != self.features:
-            scene = Scene.of(scene.raster, self.features, keep=False)
-        return scene.keeping_if_small()
+        domain = Domain(self.bands, 1.0, scene.raster.shape, knows_grey=self.knows_grey)
+        domain.check_bands(scene.raster.bands, scene.raster.name)
+        return scene.like(self.features, self.bands).keeping_if_small()
 
 
 class _Place(NamedTuple):
@@ -167,7 +163,7 @@ class _Stages:
 
     def _fine(self, own: _Evidence, near: Block) -> list[Stack]:
         if isinstance(own.source, list):
-            return cropped(leading(own.source, self.cascade.n_fine), own.outer, near)
+            return cropped(finest(own.source), own.outer, near)
         planes = self.place.tone.standardised(own.source[near.within(own.outer)], self.place.name)
         return self.features.finest(FINE_SCALES).describe(planes)
 

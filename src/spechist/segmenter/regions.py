@@ -7,29 +7,35 @@ more are broad, the insides of the regions that are found become examples too (s
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..engine.windows import pool
 from ..features.dense import Channel, sample
+from ..images.threads import spread
 from ..learning.network import Network, Schedule, train_network
 from ..learning.potts import BROAD
-from .cascade import CELLS, Regions, logits, settled, softmax, winners
+from .cascade import CELLS, FINE_SCALES, Regions, drawn_shares, logits, settled, softmax, winners
 from .exposure import Affine
 from .sampling import Patch
 from .scene import Described
 
 SCHEDULE = Schedule(steps=150)
-NOISE, NOISE_GROWTH = 0.5, 1.4
+NOISE, NOISE_GROWTH = 0.5, 1.6
+#: Values get this much more, as light falls unevenly over a broad region.
+SHADING = 3
 #: Channels up to this level are seen. Wider ones would pull borders towards the stronger texture.
 TOP_LEVEL = 4
 #: A class is broad if these shares of its strokes, and its sure cells, outlast a strong smoothing.
 KEPT_STROKES, KEPT_CELLS = 0.97, 0.94
 #: A stroke may lie this many cells beyond its region, and examples lie this far inside it.
-SLACK, MARGIN = 3, 3
-#: Rounds of growth; the examples of each class from strokes, and of all from their regions.
-ROUNDS, STROKES, EXAMPLES = 2, 500, 5000
+SLACK, MARGIN = 3, 2
+#: How many cells from their strokes regions may grow, in each round.
+REACHES = 16, 40
+#: The examples of each class from strokes, and of all from their regions.
+STROKES, EXAMPLES = 500, 5000
 #: The probability from which a cell is sure.
 SURE = 0.9
 
@@ -59,26 +65,26 @@ class Field(NamedTuple):
 
 
 def learn_regions(
-    fields: Sequence[Field], rows: np.ndarray, codes: np.ndarray, channels: Sequence[Channel]
+    fields: Sequence[Field],
+    rows: np.ndarray,
+    codes: np.ndarray,
+    channels: Sequence[Channel],
+    threads: int,
 ) -> Regions | None:
     """From the labelled pixels' standardised rows. None unless two classes or more are broad."""
-    kept = np.concatenate(
-        [_some(np.flatnonzero(codes == code), STROKES) for code in np.unique(codes)]
+    kept = np.concatenate([_some(np.flatnonzero(codes == c), STROKES) for c in np.unique(codes)])
+    strokes = rows[kept], codes[kept]
+    network = _learn(*strokes, channels)
+    drawn, drawn_kept, sure, sure_kept = sum(
+        spread(partial(_survivors, network), fields, threads), np.zeros(1)
     )
-    rows, codes = rows[kept], codes[kept]
-    network = _learn(rows, codes, channels)
-    cells = [field.probabilities(network) for field in fields]
-    broad = _broad_classes(fields, cells)
+    broad = np.flatnonzero((drawn_kept > KEPT_STROKES * drawn) & (sure_kept > KEPT_CELLS * sure))
     if len(broad) < 2:
         return None
-    for turn in range(ROUNDS):
-        cells = [field.probabilities(network) for field in fields] if turn else cells
-        grown = [
-            _insides(*pair, broad, EXAMPLES // len(fields))
-            for pair in zip(fields, cells, strict=True)
-        ]
-        more_rows, more_codes = map(np.concatenate, zip((rows, codes), *grown, strict=True))
-        network = _learn(more_rows, more_codes, channels)
+    for reach in REACHES:
+        grow = partial(_insides, network, broad, reach, EXAMPLES // len(fields))
+        rows, codes = map(np.concatenate, zip(strokes, *spread(grow, fields, threads), strict=True))
+        network = _learn(rows, codes, channels)
     own = Network(network.hidden, network.output[broad], network.biases[broad])
     return Regions(own, tuple(broad.tolist()))
 
@@ -86,42 +92,41 @@ def learn_regions(
 def _learn(rows: np.ndarray, codes: np.ndarray, channels: Sequence[Channel]) -> Network:
     seen = np.array([_is_narrow(channel) for channel in channels])
     noise = NOISE * NOISE_GROWTH ** np.array([channel.level - 1 for channel in channels])
-    shares = np.ones(codes.max() + 1)
-    return train_network(rows[:, seen], codes, shares, noise[seen], SCHEDULE).widened(seen)
+    noise[[channel.name == "value" for channel in channels]] *= SHADING
+    weights = 1 / np.bincount(codes)[codes]
+    return train_network(rows[:, seen], codes, weights, noise[seen], SCHEDULE).widened(seen)
 
 
 def _is_narrow(channel: Channel) -> bool:
     if channel.pooled:
-        return channel.level <= min(TOP_LEVEL, max(channel.scale - 1, 0) + 3) and channel.scale < 3
+        return (
+            channel.level <= min(TOP_LEVEL, max(channel.scale - 1, 0) + 3)
+            and channel.scale < FINE_SCALES
+        )
     return channel.level <= CELLS
 
 
-def _broad_classes(fields: Sequence[Field], cells: list[np.ndarray]) -> np.ndarray:
-    n_classes = len(cells[0])
-    strokes, strokes_kept, found, found_kept = np.zeros((4, n_classes))
-    for field, probabilities in zip(fields, cells, strict=True):
-        before, after = winners(probabilities), winners(settled(probabilities, BROAD.doubled))
-        regions = after == np.arange(1, n_classes + 1)[:, None, None]
-        rows, columns = np.nonzero(field.marks)
-        codes = field.marks[rows, columns] - 1
-        near = pool(regions, SLACK)[codes, rows >> CELLS, columns >> CELLS] > 1e-3
-        strokes += np.bincount(codes, minlength=n_classes)
-        strokes_kept += np.bincount(codes, near, n_classes)
-        visible = field.visible & (probabilities.max(0) > SURE)
-        found += np.bincount(before[visible] - 1, minlength=n_classes)
-        found_kept += np.bincount(before[visible & (before == after)] - 1, minlength=n_classes)
-    return np.flatnonzero(
-        (strokes_kept > KEPT_STROKES * strokes) & (found_kept > KEPT_CELLS * found)
-    )
+def _survivors(network: Network, field: Field) -> np.ndarray:
+    """By class: the pixels drawn and the cells that are sure, each before and after smoothing."""
+    cells = field.probabilities(network)
+    before, after = winners(cells) - 1, winners(settled(cells, BROAD.doubled)) - 1
+    rows, columns = np.divmod(np.flatnonzero(field.marks > 0), field.marks.shape[1])
+    drawn, regions = field.marks[rows, columns] - 1, after == np.arange(len(cells))[:, None, None]
+    near = pool(regions, SLACK)[drawn, rows >> CELLS, columns >> CELLS] > 1e-3
+    sure = field.visible & (cells.max(0) > SURE)
+    groups = drawn, drawn[near], before[sure], before[sure & (before == after)]
+    return np.array([np.bincount(codes, minlength=len(cells)) for codes in groups])
 
 
 def _insides(
-    field: Field, probabilities: np.ndarray, broad: np.ndarray, count: int
+    network: Network, broad: np.ndarray, reach: int, count: int, field: Field
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows and codes of up to ``count`` cells well inside the broad classes' regions."""
+    probabilities = field.probabilities(network)
     best = winners(settled(probabilities, BROAD)).astype(int) - 1
-    inside = pool((best == broad[:, None, None]) & field.visible, MARGIN).max(0) > 0.999
-    cells = _some(np.argwhere(inside), count)
+    inside = pool((best == broad[:, None, None]) & field.visible, MARGIN) > 0.999
+    near = pool(drawn_shares(field.marks, len(probabilities))[broad] > 0, reach) > 1e-8
+    cells = _some(np.argwhere((inside & near).any(0)), count)
     return field.exposure(sample(field.described.stacks, cells << CELLS)), best[*cells.T]
 
 

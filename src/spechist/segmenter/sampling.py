@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine import pyramid
 from ..errors import InputError
 from ..features.dense import sample
 from ..images.raster import Block
@@ -39,6 +40,7 @@ class Draw(NamedTuple):
     patch: Patch
     places: np.ndarray  # in the described rectangle
     codes: np.ndarray  # of the labelled ones
+    crowding: np.ndarray  # the share of the pixels around each of those that are labelled too
     rows: np.ndarray
 
 
@@ -62,10 +64,11 @@ def draw_pixels(patch: Patch, rates: np.ndarray, others: int) -> Draw:
         picks.append(marked[strata // count])
     chosen = np.sort(np.concatenate(picks))
     corner = [part.start for part in patch.block.within(described.outer)]
-    places = np.column_stack(np.divmod(chosen, patch.marks.shape[1])) + corner
-    places = np.vstack([places, scattered(described, patch.block, others)])
+    places = np.column_stack(np.divmod(chosen, patch.marks.shape[1]))
+    crowding = pyramid.sample(pyramid.reduce(patch.marks > 0, 2), 2, places)[:, 0]
+    places = np.vstack([places + corner, scattered(described, patch.block, others)])
     codes = patch.marks.ravel()[chosen].astype(int) - 1
-    return Draw(patch, places, codes, sample(described.stacks, places))
+    return Draw(patch, places, codes, crowding, sample(described.stacks, places))
 
 
 def find_patches(

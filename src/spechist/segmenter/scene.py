@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..features.dense import REACH, Invariants, Stack, opponents, sample
+from ..features.dense import REACH, Invariants, Stack, n_tints, opponents, sample
 from ..images.pixels import MAX_VALUE, white
 from ..images.raster import Block, Raster
 
@@ -27,10 +27,11 @@ class Tone(NamedTuple):
     means: np.ndarray
     contrast: float
     white: int  # the stored value that counts as 1
+    bands: int  # that the image is given
 
     def standardised(self, piece: np.ndarray, name: str) -> np.ndarray:
         """Planes of stored pixels. Transparent ones become the mean."""
-        planes = _planes(piece, name)
+        planes = _planes(piece, name, self.bands)
         planes -= self.means[:, None, None]
         planes /= np.float32(self.contrast)
         if (opaque := opaque_in(piece)) is not None:
@@ -63,13 +64,22 @@ class Scene:
 
     raster: Raster
     features: Invariants
+    bands: int  # grey may pass for colour, and colour for grey
     kept: dict[Block, Described] | None
 
     @staticmethod
     def of(image: Any, features: Invariants | None = None, *, keep: bool = True) -> Scene:
         """From a path, an array or a `Raster`. Nothing is computed yet."""
         raster = Raster.of(image)
-        return Scene(replace(raster, side=SIDE), features or Invariants(), {} if keep else None)
+        return Scene(
+            replace(raster, side=SIDE), features or Invariants(), raster.bands, {} if keep else None
+        )
+
+    def like(self, features: Invariants, bands: int) -> Scene:
+        """The same image with these features and bands."""
+        if (features, bands) == (self.features, self.bands):
+            return self
+        return Scene(self.raster, features, bands, None)
 
     def keeping(self) -> Scene:
         """The same scene, if it keeps its features; or else one that does, with what is known."""
@@ -86,10 +96,12 @@ class Scene:
     @cached_property
     def tone(self) -> Tone:
         pieces = [self.raster.read(window)[::2, ::2] for window in self._windows]
-        values = np.hstack([_visible(piece, self.raster.name) for piece in pieces])
+        values = np.hstack([_visible(piece, self.raster.name, self.bands) for piece in pieces])
         means, contrast = values.mean(1, float), values[0].std(dtype=float)
         least = 1e-5 * abs(means[0]) or 1e-5  # for a blank image, far above float32's rounding
-        return Tone(means.astype(np.float32), max(contrast, least), white(pieces[0].dtype))
+        return Tone(
+            means.astype(np.float32), max(contrast, least), white(pieces[0].dtype), self.bands
+        )
 
     @cached_property
     def survey(self) -> Survey:
@@ -150,7 +162,7 @@ def _starts(side: int) -> list[int]:
     return [max(0, (2 * i + 1) * side // (2 * count) - WINDOW // 2) for i in range(count)]
 
 
-def _planes(piece: np.ndarray, name: str) -> np.ndarray:
+def _planes(piece: np.ndarray, name: str, bands: int) -> np.ndarray:
     values = piece if type(piece) is np.ndarray else np.ma.filled(piece, 0)
     if (
         values.dtype.kind == "f"
@@ -158,11 +170,14 @@ def _planes(piece: np.ndarray, name: str) -> np.ndarray:
     ):
         what = f"values past {MAX_VALUE:g}" if np.isfinite(values).all() else "NaN or infinity"
         raise InputError(f"{name}: holds {what}; replace those pixels or mask them")
-    return opponents(values)
+    planes = opponents(values)
+    if values.shape[2] < bands:
+        return np.pad(planes, [(0, n_tints(bands)), (0, 0), (0, 0)])
+    return planes[: 1 + n_tints(bands)]
 
 
-def _visible(piece: np.ndarray, name: str) -> np.ndarray:
-    planes, opaque = _planes(piece, name), opaque_in(piece)
+def _visible(piece: np.ndarray, name: str, bands: int) -> np.ndarray:
+    planes, opaque = _planes(piece, name, bands), opaque_in(piece)
     return (
         planes[:, opaque]
         if opaque is not None and opaque.any()

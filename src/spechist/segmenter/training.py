@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ..features.dense import Channel, sample
 from ..images import Workers
 from ..images.threads import serial_blas, spread
 from ..learning.network import Network, Schedule, train_network
-from .cascade import CELLS, FINE_SCALES, Cascade, Regions, context, logits, softmax, winners
+from .cascade import CELLS, FINE_SCALES, Cascade, Passes, Regions, context, logits, softmax, winners
 from .exposure import Affine, Reference, learn_reference
 from .model import Classes, Marks, SegmenterModel
 from .regions import Field, learn_regions
@@ -22,19 +21,25 @@ from .scene import Scene
 from .tones import learn_tones
 
 #: Labelled pixels that are learnt from, and other pixels from which the classes' shares are judged.
-LABELLED, UNLABELLED = 12_000, 6000
+LABELLED, UNLABELLED = 16_000, 10_000
 #: Classes are drawn in proportion to this power of their labelled pixels.
 BALANCE = 0.5
-COARSE, FINE = Schedule(steps=600), Schedule(steps=400, seed=1)
+COARSE, FINE = Schedule(steps=800), Schedule(steps=600, decay=0.7, seed=1)
 #: The noise on a channel of level 1, and its growth with each level: strokes hold fewer
 #: independent samples of a coarse channel.
-NOISE, NOISE_GROWTH, CONTEXT_NOISE = 0.5, 1.4, 0.5
+NOISE, NOISE_GROWTH, CONTEXT_NOISE = 0.45, 1.4, 0.4
+#: Channels that change as the image turns get this much more, so that they count only if decisive.
+ORIENTED_NOISE = 3.0
 #: Where every pixel is labelled, the weights' decay and the noise are this much weaker.
 MASK_DECAY, MASK_NOISE = 0.2, 0.8
+#: And this many times as many pixels and steps are taken.
+MASK_EFFORT = 3
 #: How far the logits may move from the strokes' shares (0) towards the images' (1), or past them.
-SHIFTS = np.linspace(0, 1.3, 14)
+SHIFTS = np.linspace(0, 1.4, 8)
 #: The power of recall in the merit of a shift. It is over 2, as strokes avoid the hard pixels.
-RECALL = 3.0
+RECALL = 2.5
+#: Shifts whose merit is about this near to the best are averaged.
+TOLERANCE = 0.03
 #: Regions grow in this many blocks.
 FIELDS = 4
 
@@ -45,21 +50,25 @@ def train_segmenter(
 ) -> SegmenterModel:
     """Learn the classes, which the marks number from 1. The images' order does not matter."""
     threads, features, bands = workers.threads, scenes[0].features, _bands(scenes)
-    channels = features.channels(bands)
+    scenes, channels = [scene.like(features, bands) for scene in scenes], features.channels(bands)
     patches = find_patches(scenes, marks, classes, threads)
     counts = np.sum([patch.counts for patch in patches], 0)
     shares = counts**BALANCE / (counts**BALANCE).sum()
-    rates, others = LABELLED * shares / counts, -(-UNLABELLED // len(patches))
+    covered = counts.sum() / sum(patch.marks.size for patch in patches)
+    rates, others = (
+        LABELLED * (1 + covered * (MASK_EFFORT - 1)) * shares / counts,
+        -(-UNLABELLED // len(patches)),
+    )
     draws = spread(lambda patch: draw_pixels(patch, rates, others), patches, threads)
 
     reference, exposures = _exposures(draws, channels, threads)
     draws = [draw._replace(rows=exposures[draw.patch.image](draw.rows)) for draw in draws]
-    covered = counts.sum() / sum(patch.marks.size for patch in patches)
     examples = _Examples(draws, exposures, channels, shares, covered)
-    jobs: list[Callable[[], Any]] = [lambda: examples.both_passes(threads), examples.regions]
-    (coarse, fine), regions = spread(lambda job: job(), jobs, threads)
-    cascade = Cascade(coarse, fine, regions, learn_tones(*labelled(draws), channels))
-    return SegmenterModel(classes, bands, features, reference, cascade)
+    regions = examples.regions(threads)
+    passes = None if regions and len(regions.codes) == len(counts) else examples.passes(threads)
+    cascade = Cascade(len(counts), passes, regions, learn_tones(*labelled(draws), channels))
+    knows_grey = any(patch.scene.raster.bands == 1 for patch in patches)
+    return SegmenterModel(classes, bands, knows_grey, features, reference, cascade)
 
 
 def _exposures(
@@ -84,19 +93,18 @@ class _Examples:
     shares: np.ndarray  # in which the classes are shown to a network
     covered: float  # the share of the pixels that is labelled
 
-    def both_passes(self, threads: int) -> tuple[Network, Network]:
+    def passes(self, threads: int) -> Passes:
         noise = NOISE * NOISE_GROWTH ** np.array([one.level - 1 for one in self.channels])
-        seen = np.array([not one.oriented for one in self.channels])
-        narrowed = [draw._replace(rows=draw.rows.compress(seen, 1)) for draw in self.draws]
-        coarse = self._learn(narrowed, noise[seen], COARSE).widened(seen)
+        noise[[one.oriented for one in self.channels]] *= ORIENTED_NOISE
+        coarse = self._learn(self.draws, noise, COARSE)
         n_fine = sum(not one.pooled and one.scale < FINE_SCALES for one in self.channels)
         draws = spread(lambda draw: self._with_context(draw, coarse, n_fine), self.draws, threads)
         noise = np.append(noise[:n_fine], np.full(draws[0].rows.shape[1] - n_fine, CONTEXT_NOISE))
-        return coarse, self._learn(draws, noise, FINE)
+        return Passes(coarse, self._learn(draws, noise, FINE))
 
-    def regions(self) -> Regions | None:
+    def regions(self, threads: int) -> Regions | None:
         fields = [Field.of(d.patch, self.exposures[d.patch.image]) for d in self.draws[:FIELDS]]
-        return learn_regions(fields, *labelled(self.draws), self.channels)
+        return learn_regions(fields, *labelled(self.draws), self.channels, threads)
 
     def _with_context(self, draw: Draw, coarse: Network, n_fine: int) -> Draw:
         adapted = coarse.after(*self.exposures[draw.patch.image])
@@ -105,16 +113,22 @@ class _Examples:
         return draw._replace(rows=np.hstack([draw.rows[:, :n_fine], around]))
 
     def _learn(self, draws: list[Draw], noise: np.ndarray, schedule: Schedule) -> Network:
-        calm, decay = (1 + self.covered * (end - 1) for end in (MASK_NOISE, MASK_DECAY))
+        ends = MASK_NOISE, MASK_DECAY, MASK_EFFORT
+        calm, decay, effort = (1 + self.covered * (end - 1) for end in ends)
         rows, codes = labelled(draws)
-        schedule = schedule._replace(decay=decay * schedule.decay)
-        network = train_network(rows, codes, self.shares, calm * noise, schedule)
+        schedule = schedule._replace(
+            decay=decay * schedule.decay, steps=round(effort * schedule.steps)
+        )
+        # The pixels of a dab say less each than those of a line.
+        weights = 1 / np.concatenate([draw.crowding for draw in draws])
+        weights = weights * (self.shares / np.bincount(codes, weights))[codes]
+        network = train_network(rows, codes, weights, calm * noise, schedule)
         drawn, anywhere = network.logits(rows.T), network.logits(unlabelled(draws).T)
-        return network.favouring(_unbiasing(drawn, codes, anywhere, self.shares))
+        return network.favouring(_unbiasing(drawn, codes, weights, anywhere))
 
 
 def _unbiasing(
-    drawn: np.ndarray, codes: np.ndarray, anywhere: np.ndarray, shares: np.ndarray
+    drawn: np.ndarray, codes: np.ndarray, weights: np.ndarray, anywhere: np.ndarray
 ) -> np.ndarray:
     """What to add to the logits, since strokes over-represent thin and rare classes.
 
@@ -122,22 +136,27 @@ def _unbiasing(
     cannot measure precision, but recall squared over the area found is in proportion to precision
     times recall. Corrections lie on hard pixels, so they hold the shift back.
     """
+    n_classes = len(drawn)
 
-    def count(numbers: np.ndarray) -> np.ndarray:
-        return np.bincount(numbers, minlength=len(shares) + 1)[1:] + 1
+    def areas(shift: np.ndarray) -> np.ndarray:
+        found = winners(anywhere + shift[:, None]) - 1
+        return (np.bincount(found, minlength=n_classes) + 5) / len(found)
 
     def merit(shift: np.ndarray) -> float:
-        found, areas = winners(drawn + shift[:, None]), winners(anywhere + shift[:, None])
-        return np.sum(RECALL * np.log(count(found[found == codes + 1])) - np.log(count(areas) + 4))
+        right = winners(drawn + shift[:, None]) - 1 == codes
+        recalls = np.bincount(codes, weights * right) / shares
+        return np.sum(RECALL * np.log(recalls + 1e-3) - np.log(areas(shift)))
 
-    towards = np.log(count(winners(anywhere)) / anywhere.shape[1] / shares)
-    return max(np.outer(SHIFTS, towards).astype(np.float32), key=merit)
+    shares = np.bincount(codes, weights)
+    shifts = np.outer(SHIFTS, np.log(areas(np.zeros(n_classes)) / shares)).astype(np.float32)
+    return softmax(np.array(list(map(merit, shifts))) / TOLERANCE) @ shifts
 
 
 def _bands(scenes: Sequence[Scene]) -> int:
-    first = scenes[0].raster
+    """Grey and colour may be mixed, and other numbers of bands may not."""
+    first = max((scene.raster for scene in scenes), key=lambda raster: raster.bands)
     for other in (scene.raster for scene in scenes):
-        if other.bands != first.bands:
+        if other.bands != first.bands and (other.bands, first.bands) != (1, 3):
             raise InputError(
                 f"{other.name}: {other.bands} bands, but {first.name} has {first.bands}"
             )
