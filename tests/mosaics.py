@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from scipy import ndimage
 
 from spechist import photographs, read_image
 from spechist.classifier.local.fitting import learn_local
@@ -40,3 +41,13 @@ def mosaic(height=250, width=390):
         middle = (2 * code + 1) * width // 6
         scribbles[40:200, middle - 4 : middle + 4] = code + 1
     return image, truth + 1, scribbles
+
+
+def phases(seed, share=0.5, size=256):
+    """Two flat phases that differ in brightness alone, and strokes well inside each."""
+    rng = np.random.default_rng(seed)
+    field = ndimage.gaussian_filter(rng.normal(size=(size, size)), 8)
+    truth = (1 + (field > np.quantile(field, 1 - share))).astype(np.uint8)
+    image = ndimage.gaussian_filter(60.0 + 40 * truth, 0.7) + rng.normal(0, 12, truth.shape)
+    inside = ndimage.minimum_filter(truth, 5) == ndimage.maximum_filter(truth, 5)
+    return image, truth, truth * (inside & (np.arange(size)[:, None] % 64 == 32))

@@ -18,7 +18,9 @@ IMAGES = np.random.default_rng(0).random((24, 40, 40))
 KERNEL_TESTS = {
     "engine": "",
     "features": "",
+    "invariants": "kernels",
     "local_histograms": "",
+    "network": "",
     "published_nearest": "distance",
     "subspace_parts": "neighbours or equation",
     "synthesis": "sampler or gibbs or counts",

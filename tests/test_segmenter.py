@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from mosaics import NAMES, mosaic, photograph
+from mosaics import NAMES, mosaic, phases, photograph
 from scipy import ndimage
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -21,16 +21,6 @@ IMAGE, TRUTH, SCRIBBLES = mosaic()
 
 def iou(found, truth, label):
     return np.sum((found == label) & (truth == label)) / np.sum((found == label) | (truth == label))
-
-
-def phases(seed, share=0.5, size=256):
-    """Two flat phases that differ in brightness alone, and strokes well inside each."""
-    rng = np.random.default_rng(seed)
-    field = ndimage.gaussian_filter(rng.normal(size=(size, size)), 8)
-    truth = (1 + (field > np.quantile(field, 1 - share))).astype(np.uint8)
-    image = ndimage.gaussian_filter(60.0 + 40 * truth, 0.7) + rng.normal(0, 12, truth.shape)
-    inside = ndimage.minimum_filter(truth, 5) == ndimage.maximum_filter(truth, 5)
-    return image, truth, truth * (inside & (np.arange(size)[:, None] % 64 == 32))
 
 
 def everything(seed):

@@ -24,7 +24,7 @@ COMMANDS = {
     "add": "Put new images or classes into a saved model.",
     "info": "Say what a model knows and relies on.",
     "explain": "Draw why a model decided as it did.",
-    "segment": "Label each pixel of an image, or map its anomalies.",
+    "segment": "Label each pixel of images, and measure what is found.",
     "features": "Write images' spectral histograms as .npy or .csv.",
     "synthesize": "Make a new image with another's spectral histogram.",
 }

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from . import options, terminal, training, work
+from . import options, segmenter, terminal, training, work
 
 if TYPE_CHECKING:
     from ..evaluation.scores import Evaluation
@@ -22,9 +22,11 @@ if TYPE_CHECKING:
 Examples:
   spechist evaluate photos/ --train-per-class 5 --report report.html
   spechist evaluate monday/ --test tuesday/
+  spechist evaluate sections/ --scribbles strokes/ --report report.html
   spechist evaluate scans/ --patch 64 --trials 20 --method nearest""",
 )
 @training.data
+@options.scribbles("Score a segmenter on these labels of DATA's images, holding out whole images.")
 @click.option("--test", type=options.PATH, metavar="DATA", help="Test on these images instead.")
 @click.option(
     "--train-per-class",
@@ -50,6 +52,7 @@ Examples:
 @training.method_options("keep_images")
 def command(
     data: Path,
+    scribbles: Path | None,
     test: Path | None,
     per_class: int | None,
     trials: int | None,
@@ -66,6 +69,10 @@ def command(
     of an image count once, and images with the same value in a column named group are never
     parted.
     """
+    if scribbles:
+        segmenter.evaluate(data, scribbles, test, report, layout, jobs)
+        return
+
     from ..evaluation.pool import gather
     from ..evaluation.trials import evaluate, plan
     from ..files.atomic import check_output
@@ -111,7 +118,7 @@ def save_report(evaluation: Evaluation, title: str, path: Path, jobs: int | None
 def print_evaluation(evaluation: Evaluation, top: int) -> None:
     """The classes, and then the headline, where a long table cannot push it off the screen."""
     rows = [
-        [label, f"{images:,}", _percent(recall), _percent(precision), rival or ""]
+        [label, f"{images:,}", terminal.percent(recall), terminal.percent(precision), rival or ""]
         for label, images, _, recall, precision, rival in evaluation.class_scores()
     ]
     terminal.table(
@@ -119,8 +126,10 @@ def print_evaluation(evaluation: Evaluation, top: int) -> None:
     )
     terminal.result("", evaluation.protocol, *evaluation.caveats, "")
     for name, (mean, worst, best) in evaluation.figures(top).items():
-        spread = f"  (worst {_percent(worst)}, best {_percent(best)})"
-        terminal.result(f"{name:<18}{_percent(mean):>8}{spread * (len(evaluation.splits) > 1)}")
+        spread = f"  (worst {terminal.percent(worst)}, best {terminal.percent(best)})"
+        terminal.result(
+            f"{name:<18}{terminal.percent(mean):>8}{spread * (len(evaluation.splits) > 1)}"
+        )
 
 
 def _print_json(evaluation: Evaluation, top: int) -> None:
@@ -133,7 +142,3 @@ def _print_json(evaluation: Evaluation, top: int) -> None:
         "classes": [score._asdict() for score in evaluation.class_scores()],
     }
     click.echo(json.dumps(figures | details, indent=1))
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{100 * share:.1f} %"

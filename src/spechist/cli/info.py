@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from . import options, terminal, training
+from . import options, segmenter, terminal, training
 
 
 @click.command(
@@ -25,6 +25,9 @@ def command(model_path: Path, layout: str) -> None:
     from ..models.registry import read_model
 
     model = read_model(model_path)
+    if model.TAG == "segmenter":
+        segmenter.info(model, layout)
+        return
     bands, (height, width) = model.domain.bands, model.domain.shape
     filters = [one.name for one in model.filters]
     if layout == "json":

@@ -50,6 +50,10 @@ def output(description: str, metavar: str = "FILE", *, required: bool = True) ->
     )
 
 
+def scribbles(description: str) -> Decorator:
+    return click.option("--scribbles", type=PATH, metavar="PATH", help=description)
+
+
 def layout(*choices: str) -> Decorator:
     """``--format``, passed as ``layout``. The first choice is the default."""
     return click.option(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,8 @@ from . import options, terminal, work
 
 if TYPE_CHECKING:
     from ..images import Workers
-    from ..images.raster import Raster
-    from ..images.sweep import Sweep
-    from ..report.maps import Anomalies, Legend
+    from ..report.labelling import Labelling
+    from ..report.outputs import Outputs
 
 
 @click.command(
@@ -24,124 +24,154 @@ if TYPE_CHECKING:
     epilog="""\b
 Examples:
   spechist segment section.png --scribbles strokes.png -o labels.png
-  spechist segment slide.tif --model model.spechist -o labels.tif --format csv
+  spechist segment sections/ --model model.spechist -o labels/ --objects objects.csv
+  spechist segment stack.tif --model model.spechist -o labels.tif --pixel-size 4nm --format csv
   spechist segment part.png --model good.spechist --anomaly -o anomaly.tif""",
 )
-@click.argument("image", type=options.PATH)
-@click.option(
-    "--scribbles",
-    type=options.PATH,
-    metavar="FILE",
-    help="A label image, where 0 is unlabelled, or coloured strokes on a transparent layer.",
-)
+@click.argument("sources", metavar="PATH...", type=options.PATH, nargs=-1, required=True)
+@options.scribbles("Learn from these label images, where 0 is unlabelled, or coloured strokes.")
 @click.option("--model", type=options.PATH, metavar="FILE", help="Use this model's classes.")
 @click.option("--anomaly", is_flag=True, help="Map what the model has not seen, as a float TIFF.")
-@options.output("The label image (.png or .tif), or the anomaly map (.tif).")
+@options.output("The label image (.png or .tif) or anomaly map (.tif); a folder for many.", "PATH")
 @click.option(
     "--overlay",
     type=options.PATH,
-    metavar="FILE",
+    metavar="PATH",
     help="The result drawn over the image.  [default: the output's name with -overlay.png]",
 )
+@click.option("--probabilities", is_flag=True, help="Also write a TIFF with a channel a class.")
+@click.option(
+    "--objects", type=options.PATH, metavar="FILE.csv", help="Measure each connected thing."
+)
+@click.option("--pixel-size", metavar="SIZE", help="Such as 4nm.  [default: what each file says]")
 @options.layout("table", "csv", "json")
 @options.jobs
+@options.scheduler
 def command(
-    image: Path,
+    sources: tuple[Path, ...],
     scribbles: Path | None,
     model: Path | None,
     anomaly: bool,
     output: Path,
     overlay: Path | None,
+    probabilities: bool,
+    objects: Path | None,
+    pixel_size: str | None,
     layout: str,
     jobs: int | None,
+    scheduler: str | None,
 ) -> None:
-    """Label each pixel of an image, or map its anomalies.
+    """Label each pixel of images, and measure the classes; or map an image's anomalies.
 
-    The classes come from --scribbles or from --model. Each one's label and share of the area are
-    printed. Transparent pixels get 0. A tiled TIFF of any size is read a part at a time.
+    PATH is an image, a stack, a folder or a CSV list. The classes come from --model, or are learnt
+    from --scribbles, which pair with the images by name. Each class's share of each image is
+    printed. Transparent pixels get 0. A file that cannot be read is reported, the rest are
+    finished, and the exit status is 1.
     """
     teacher = scribbles or model
     if teacher is None or (scribbles and model):
         raise click.UsageError("Give either --scribbles or --model.")
     if anomaly and not model:
         raise click.UsageError("--anomaly needs --model.")
+    if anomaly and (probabilities or objects or scheduler):
+        raise click.UsageError("--anomaly takes no --probabilities, --objects or --scheduler.")
 
-    from ..images import Workers
-    from ..images.raster import Raster
-    from ..report.maps import write_anomalies, write_labels
+    from ..files.calibration import Calibration
+    from ..report.measurements import fractions, write_objects
+    from ..report.outputs import check_outputs, plan_outputs
 
-    overlay = overlay or output.parent / f"{output.stem}-overlay.png"
-    _check_outputs(output, overlay, [image, teacher], anomaly)
-    raster = Raster.of(image)
-    with work.watched(Workers(jobs), "Segmenting", len(raster.blocks)) as workers:
-        if anomaly:
-            local = _read_segmenter(teacher).local
-            found = write_anomalies(local.sweep(raster, local.meter), output, overlay, workers)
-            records = [_anomaly_record(found)]
-        else:
-            sweep, legend = _by_model(raster, model) if model else _seeded(raster, teacher, workers)
-            records = _class_records(legend, write_labels(sweep, legend, output, overlay, workers))
-    _print(records, layout)
-    terminal.note(f"Wrote {output} and {overlay}")
+    size = None if pixel_size is None else Calibration.parse(pixel_size)
+    plans = plan_outputs(sources, output, overlay, probabilities, scribbles)
+    images, failures = [image for plan in plans for image in plan.images], []
+    drawn = _paired(images, scribbles, output, overlay) if scribbles else []
+    check_outputs(plans, [teacher, *sources, *filter(None, drawn)], objects)
+    if anomaly:
+        _print(_map_anomalies(plans, teacher, jobs), layout)
+        terminal.note(f"Wrote {output} and {plans[0].overlay}")
+        return
+
+    def report(_: int, error: InputError) -> None:
+        failures.append(error)
+        terminal.error(str(error))
+
+    with (
+        work.open_workers(jobs, scheduler) as idle,
+        work.watched(idle, "Segmenting", len(images)) as workers,
+    ):
+        task = _from_model(model, probabilities) if model else _learnt(images, drawn, workers)
+        task = replace(task, pixel_size=size, objects=bool(objects))
+        measured = task.run_all(plans, replace(workers, on_error=report))
+    if measured:
+        if objects:
+            write_objects(objects, measured, task.classes)
+        _print(fractions(measured, task.classes, plans[0].folders or len(images) > 1), layout)
+        written = [output] if plans[0].folders else plans[0].paths
+        terminal.note(f"Wrote {' and '.join(str(path) for path in [*written, objects] if path)}")
+    if failures:
+        click.get_current_context().exit(1)
 
 
-def _check_outputs(output: Path, overlay: Path, inputs: list[Path], anomaly: bool) -> None:
-    from ..files.atomic import check_output
-    from ..files.writing import check_format
-    from ..report.maps import check_exact
+def _paired(images: list[Any], scribbles: Path, *outputs: Path | None) -> list[Any]:
+    from ..files.pairing import pair
 
-    check_output(output, inputs)
-    check_output(overlay, inputs)
-    check_exact(output, deep=anomaly)
-    check_format(overlay)
-    if output.resolve() == overlay.resolve():
-        raise InputError(f"{overlay}: the overlay would replace the output")
+    return (
+        [scribbles]
+        if len(images) == 1 and not scribbles.is_dir()
+        else pair(images, scribbles, *outputs)
+    )
 
 
-def _read_segmenter(path: Path) -> Any:
+def _from_model(path: Path, probabilities: bool) -> Labelling:
     from ..models.registry import read_model
+    from ..report.labelling import Labelling
+    from ..segmenter.model import SegmenterModel
 
     model = read_model(path)
+    if isinstance(model, SegmenterModel):
+        return Labelling(model)
     if not hasattr(model, "local"):
-        raise InputError(f"{path}: only a model of the default method can segment")
-    return model
-
-
-def _by_model(raster: Raster, path: Path) -> tuple[Sweep, Legend]:
-    import numpy as np
-
-    from ..report.maps import Legend
-
-    model = _read_segmenter(path)
+        raise InputError(
+            f"{path}: only a segmenter, or a classifier of the default method, segments"
+        )
     if len(model.classes) == 1:
         raise InputError(f"{path}: knows one class, so every pixel would get it; try --anomaly")
-    legend = Legend(np.arange(1, len(model.classes) + 1), list(map(str, model.classes.tolist())))
-    rule = model.local.labeller(legend.numbers, blanks=True)
-    return model.local.sweep(raster, rule), legend
+    if probabilities:
+        raise InputError(f"{path}: --probabilities needs a model that was trained with --scribbles")
+    return Labelling(model)
 
 
-def _seeded(raster: Raster, path: Path, workers: Workers) -> tuple[Sweep, Legend]:
-    from ..report.maps import Legend
+def _learnt(images: list[Any], drawn: list[Any], workers: Workers) -> Labelling:
+    from ..report.labelling import Labelling
     from ..segmenter.labels import learn
     from ..segmenter.scene import Scene
 
-    scene = Scene.of(raster, keep=False).keeping_if_small()
-    model, [marks] = learn([scene], [path], workers)
-    legend = Legend(model.classes.labels, list(model.classes.names), model.classes.colours)
-    return model.sweep(scene, workers, "numbers", marks), legend
+    names = list(map(str, images))
+    scenes = [Scene.of(images[0], keep=False).keeping_if_small()] if len(images) == 1 else []
+    model, marks = learn(scenes or images, drawn, workers)
+    by_name = dict(zip(names, marks, strict=True))
+    return Labelling(model, marks=by_name, scenes=dict(zip(names, scenes, strict=False)))
 
 
-def _class_records(legend: Legend, counts: Any) -> list[dict[str, Any]]:
-    total = max(int(counts.sum()), 1)
-    return [
-        {"label": int(label), "class": name, "pixels": count, "share": round(count / total, 6)}
-        for label, name, count in zip(legend.labels, legend.names, counts.tolist(), strict=True)
-    ]
+def _map_anomalies(plans: list[Outputs], path: Path, jobs: int | None) -> list[dict[str, Any]]:
+    from ..images import Workers
+    from ..images.raster import Raster
+    from ..models.registry import read_model
+    from ..report.maps import check_exact, write_anomalies
 
-
-def _anomaly_record(found: Anomalies) -> dict[str, Any]:
+    [plan, *others] = plans
+    if others or plan.folders or len(plan.images) > 1:
+        raise InputError("--anomaly maps one image into one file; for many, use spechist inspect")
+    check_exact(plan.labels, deep=True)
+    model, raster = read_model(path), Raster.of(plan.images[0])
+    if not hasattr(model, "local"):
+        raise InputError(f"{path}: only a classifier of the default method maps anomalies")
+    with work.watched(Workers(jobs), "Mapping", len(raster.blocks)) as workers:
+        sweep = model.local.sweep(raster, model.local.meter)
+        found = write_anomalies(sweep, plan.labels, plan.overlay, workers)
     shares = {f"share_above_{level:g}": round(share, 6) for level, share in found.shares.items()}
-    return {"highest": round(found.highest, 2), "row": found.row, "column": found.column, **shares}
+    return [
+        {"highest": round(found.highest, 2), "row": found.row, "column": found.column, **shares}
+    ]
 
 
 def _print(records: list[dict[str, Any]], layout: str) -> None:
@@ -154,11 +184,12 @@ def _print(records: list[dict[str, Any]], layout: str) -> None:
         write_table(table := io.StringIO(), header, [list(own.values()) for own in records])
         terminal.result(*table.getvalue().split("\n")[:-1])
     else:
-        rows = [
-            [
-                f"{value:.2%}" if name.startswith("share") else str(value)
-                for name, value in own.items()
-            ]
-            for own in records
-        ]
-        terminal.table(header, rows, "".join("<" if name == "class" else ">" for name in header))
+        rows = [[_cell(*item) for item in own.items()] for own in records]
+        sides = ("<" if isinstance(value, str) else ">" for value in records[0].values())
+        terminal.table(header, rows, "".join(sides))
+
+
+def _cell(column: str, value: Any) -> str:
+    if column.startswith("share"):
+        return f"{value:.2%}"
+    return f"{value}²" if column == "unit" else str(value)

@@ -52,6 +52,10 @@ def error(message: str) -> None:
     note(f"Error: {message}")
 
 
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{100 * share:.1f} %"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> None:
     """Print columns, each aligned as its character of ``align``, ``<`` or ``>``, says."""
     columns = [

@@ -24,7 +24,24 @@ def is_annotation(path: FilePath) -> bool:
     return bool(_AFFIX.search(_key(path)))
 
 
-def pair(images: Sequence[FilePath], source: FilePath) -> list[FilePath | None]:
+def images_beside(source: Path, *others: Path | None) -> list[str]:
+    """`find_images`, less what a folder holds besides.
+
+    That is each of ``others`` that lies in it, and any ``a_mask.png`` where there is an ``a``.
+    """
+    files = _outside(source, others)
+    if not source.is_dir():
+        return files
+    keys = set(map(_key, files))
+    files = [f for f in files if not is_annotation(f) or keys.isdisjoint({*_names(f)} - {_key(f)})]
+    if not files:
+        raise InputError(f"{source}: no images in this folder, but for labels and outputs")
+    return files
+
+
+def pair(
+    images: Sequence[FilePath], source: FilePath, *others: Path | None
+) -> list[FilePath | None]:
     """For each image, its file under the folder ``source``, or None if it has none.
 
     ``a.jpg`` pairs with ``a.png``, ``a_mask.png``, ``a.jpg.png`` and the like. Among equal names,
@@ -32,8 +49,9 @@ def pair(images: Sequence[FilePath], source: FilePath) -> list[FilePath | None]:
     by each slice's `stem`. If ``source`` is a file, a lone image takes it under any name.
 
     A file that fits no image, or several equally well, is an error: the user's work would be lost.
+    Files under ``others``, such as earlier results, are passed over.
     """
-    files = find_images(Path(source))
+    files = _outside(Path(source), others)
     own = {os.path.realpath(image) for image in images}
     named: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, image in enumerate(images):
@@ -59,6 +77,13 @@ def pair(images: Sequence[FilePath], source: FilePath) -> list[FilePath | None]:
     if strays:
         raise InputError(f"{source}: no image has the name of {some(strays)}")
     return paired
+
+
+def _outside(source: Path, others: Sequence[Path | None]) -> list[str]:
+    files, root = find_images(source), source.resolve()
+    for other in (own.resolve() for own in others if own and root in own.resolve().parents):
+        files = [file for file in files if not Path(file).resolve().is_relative_to(other)]
+    return files
 
 
 def _key(path: FilePath) -> str:

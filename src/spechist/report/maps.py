@@ -19,18 +19,6 @@ TIFF = (".tif", ".tiff")
 LEVELS = (1.5, 2.0, 3.0)
 
 
-class Legend(NamedTuple):
-    """The classes of a sweep whose result numbers them from 1."""
-
-    labels: np.ndarray  # what the label image holds for each
-    names: list[str]
-    colours: np.ndarray | None = None
-
-    @property
-    def numbers(self) -> np.ndarray:
-        return np.arange(1, len(self.names) + 1).astype(np.min_scalar_type(len(self.names)))
-
-
 class Anomalies(NamedTuple):
     highest: float
     row: int
@@ -43,27 +31,6 @@ def check_exact(path: Path, *, deep: bool) -> None:
     suffixes = TIFF if deep else (".png", *TIFF)
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: only {' or '.join(suffixes)} can hold these values exactly")
-
-
-def write_labels(
-    sweep: Sweep, legend: Legend, path: Path, overlay: Path, workers: Workers
-) -> np.ndarray:
-    """Write a label image and its overlay, and return each class's number of pixels."""
-    if (largest := int(legend.labels.max())) >> 32:
-        raise InputError(f"{path}: the label {largest} is past the 32 bits that an image holds")
-    check_exact(path, deep=largest >= 1 << 16)
-    lookup = np.append(0, legend.labels).astype(np.min_scalar_type(largest))
-    preview, counts = Preview(sweep.raster), np.zeros(len(lookup), int)
-
-    def strips() -> Iterator[np.ndarray]:
-        for numbers in preview.watch(sweep.strips(workers)):
-            counts[:] += sum(np.bincount(line, minlength=len(lookup)) for line in numbers)
-            yield lookup[numbers]
-
-    write_strips(path, sweep.raster.shape[0], strips())
-    shares = counts[1:] / max(counts[1:].sum(), 1)
-    write_image(overlay, preview.classes(legend.names, shares, legend.colours))
-    return counts[1:]
 
 
 def write_anomalies(sweep: Sweep, path: Path, overlay: Path, workers: Workers) -> Anomalies:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+import colorsys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -12,12 +12,14 @@ from ..images.raster import Raster
 
 #: Pictures are enlarged to at least the first side, and reduced to at most the second.
 LEAST_SIDE, MOST_SIDE = 256, 2048
-LEGEND_WIDTH, DPI = 230, 100
+LEGEND_WIDTH, MARGIN, LINE, FONT_SIZE = 230, 14, 21, 14
 #: The legend names this many classes, the largest, in this many characters.
 LEGEND_CLASSES, NAME_LENGTH = 11, 16
 OPACITY = 0.35
 #: Anomalies are coloured from this value on, or lower if they stand out from the rest of the map.
 STRANGE = 1.5
+#: Tableau's ten colours. Grey comes last, since it does not show on a grey image.
+COLOURS = "1f77b4 ff7f0e 2ca02c d62728 9467bd bcbd22 17becf e377c2 8c564b 7f7f7f"
 
 
 class Preview:
@@ -37,65 +39,101 @@ class Preview:
         self, names: Sequence[str], shares: np.ndarray, colours: np.ndarray | None = None
     ) -> np.ndarray:
         """RGB bytes, for a result that numbers the classes from 1. ``colours`` are bytes too."""
-        from matplotlib.patches import Patch
-
-        palette = _palette(len(names)) if colours is None else colours
-        numbers, background = self._layers()
-        opacity = np.where(_on_border(numbers), 1, OPACITY) * (numbers > 0)
-        figure = _figure(background, np.insert(palette, 0, 0, 0)[numbers], opacity)
+        colours = palette(len(names)) if colours is None else colours
+        sheet = _Sheet(tinted(*self._layers(), colours))
         shown = [i for i in np.argsort(-shares, kind="stable")[:LEGEND_CLASSES] if shares[i]]
-        legend = figure.legend(
-            [Patch(facecolor=palette[i] / 255, edgecolor="0.3") for i in shown],
-            [f"{_short(names[i])} ({shares[i]:.1%})" for i in shown],
-            loc="upper left",
-            bbox_to_anchor=(_legend_left(figure), 1),
-            frameon=False,
-        )
-        for text in legend.get_texts():
-            text.set_parse_math(False)
-        return _drawn(figure)
+        for line, index in enumerate(shown):
+            sheet.key(line, colours[index], f"{_short(names[index])} ({shares[index]:.1%})")
+        return np.asarray(sheet.image)
 
     def anomalies(self) -> np.ndarray:
         """RGB bytes, for an anomaly map."""
-        from matplotlib import cm, colors
-
-        values, background = self._layers()
+        background, values = self._layers()
         lower, upper = np.percentile(values, [25, 75])
         least = np.clip(upper + 2.5 * (upper - lower), 1, STRANGE)
         most = np.clip(values.max(), least + 0.3, 2 * STRANGE)
-        scale = cm.ScalarMappable(colors.Normalize(least, most), "autumn_r")
-        opacity = 2 * OPACITY * np.clip(3 * (values - least) / (most - least), 0, 1)
-        figure = _figure(background, scale.to_rgba(values, bytes=True)[..., :3], opacity)
-        left = _legend_left(figure)
-        bar = figure.add_axes((left + 0.1 * (1 - left), 0.1, 0.1 * (1 - left), 0.8))
-        figure.colorbar(scale, bar, extend="max", label="anomaly (1 is typical)")
-        return _drawn(figure)
+        heat = np.clip((values - least) / (most - least), 0, 1)
+        sheet = _Sheet(_blend(background, _flame(heat), 2 * OPACITY * np.minimum(3 * heat, 1)))
+        sheet.key(0, None, "anomaly (1 is typical)")
+        for line, share in enumerate(np.linspace(1, 0, 5), 1):
+            text = f"{least + share * (most - least):.2f}" + " and more" * (line == 1)
+            sheet.key(line, _flame(share), text)
+        return np.asarray(sheet.image)
 
     def _layers(self) -> tuple[np.ndarray, np.ndarray]:
-        """The result, and the image stretched to run from 0 to 255."""
+        """The image, and the result."""
         rows = [
-            np.ma.hstack([self._sample(self.raster.read(one), one.top, one.left) for one in row])
+            [self._sample(self.raster.read(one), one.top, one.left) for one in row]
             for row in self.raster.grid
         ]
-        pixels = np.ma.vstack(rows).astype(np.float32)
-        pixels = pixels if pixels.shape[2] == 3 else pixels.mean(2, keepdims=True)
-        low, high = np.ma.filled(pixels.min(), 0), np.ma.filled(pixels.max(), 0)
-        stretched = (pixels - low) * np.float32(255 / (high - low or 1))
-        zoom = -(-LEAST_SIDE // max(pixels.shape[:2]))
-        layers = np.vstack(self._strips), np.ma.filled(stretched, 255).astype(np.uint8)
-        result, background = (layer.repeat(zoom, 0).repeat(zoom, 1) for layer in layers)
-        return result, background
+        join = np if all(type(one) is np.ndarray for row in rows for one in row) else np.ma
+        background = stretched(join.vstack([join.hstack(row) for row in rows]))
+        result, zoom = np.vstack(self._strips), -(-LEAST_SIDE // max(background.shape[:2]))
+        if zoom > 1:
+            background, result = (
+                one.repeat(zoom, 0).repeat(zoom, 1) for one in (background, result)
+            )
+        return background, result
 
     def _sample(self, part: np.ndarray, top: int, left: int) -> np.ndarray:
         return part[-top % self.step :: self.step, -left % self.step :: self.step].copy()
 
 
-def _palette(count: int) -> np.ndarray:
-    from matplotlib import colormaps
+def stretched(piece: np.ndarray) -> np.ndarray:
+    """Grey or colour bytes that run from 0 to 255. Transparent pixels are white."""
+    pixels = piece.astype(np.float32)
+    pixels = pixels if pixels.shape[2] in (1, 3) else pixels.mean(2, keepdims=True)
+    pixels = (pixels - pixels.min()) * np.float32(255 / (pixels.max() - pixels.min() or 1))
+    return (pixels if type(pixels) is np.ndarray else np.ma.filled(pixels, 255)).astype(np.uint8)
 
-    if count <= 10:  # grey comes last, since it does not show on a grey image
-        return colormaps["tab10"]([0, 1, 2, 3, 4, 8, 9, 6, 5, 7][:count], bytes=True)[:, :3]
-    return colormaps["hsv"](np.arange(count) * 0.382 % 1, bytes=True)[:, :3]  # the golden angle
+
+def tinted(
+    background: np.ndarray, numbers: np.ndarray, colours: np.ndarray, opacity: float = OPACITY
+) -> np.ndarray:
+    """Bytes with each class's colour laid over them, and solid along its borders."""
+    weights = np.where(_on_border(numbers), np.float32(1), np.float32(opacity)) * (numbers > 0)
+    return _blend(background, np.insert(colours, 0, 0, 0).take(numbers, 0), weights)
+
+
+def palette(count: int) -> np.ndarray:
+    """Classes x 3, as bytes."""
+    if count <= 10:
+        return np.frombuffer(bytes.fromhex(COLOURS), np.uint8).reshape(-1, 3)[:count]
+    hues = np.arange(count) * 0.382 % 1  # the golden angle
+    return np.array([colorsys.hsv_to_rgb(hue, 1, 255) for hue in hues]).astype(np.uint8)
+
+
+class _Sheet:
+    """A picture, pixel for pixel, with room for a legend on its right."""
+
+    def __init__(self, picture: np.ndarray) -> None:
+        from PIL import Image, ImageDraw, ImageFont
+
+        height, self.left = max(len(picture), LEAST_SIDE), picture.shape[1] + MARGIN
+        self.image = Image.new("RGB", (picture.shape[1] + LEGEND_WIDTH, height), "white")
+        self.image.paste(Image.fromarray(picture))
+        self.pen, self.font = ImageDraw.Draw(self.image), ImageFont.load_default(FONT_SIZE)
+
+    def key(self, line: int, colour: np.ndarray | None, text: str) -> None:
+        left, top = self.left, MARGIN + line * LINE
+        if colour is not None:
+            box = left, top + 2, left + 22, top + FONT_SIZE
+            self.pen.rectangle(box, tuple(map(int, colour)), "#444")
+            left += 30
+        self.pen.text((left, top), text, "black", self.font)
+
+
+def _blend(background: np.ndarray, tint: np.ndarray, opacity: np.ndarray) -> np.ndarray:
+    planes = np.broadcast_to(background, tint.shape)
+    mixed = [
+        planes[..., k] + opacity * (tint[..., k].astype("i2") - planes[..., k]) for k in range(3)
+    ]
+    return np.stack([plane.astype(np.uint8) for plane in mixed], 2)
+
+
+def _flame(heat: Any) -> np.ndarray:
+    """From yellow at 0 to red at 1."""
+    return np.stack(np.broadcast_arrays(255, 255 * (1 - heat), 0), -1).astype(np.uint8)
 
 
 def _on_border(numbers: np.ndarray) -> np.ndarray:
@@ -106,28 +144,3 @@ def _on_border(numbers: np.ndarray) -> np.ndarray:
 def _short(name: str) -> str:
     name = "".join(letter if letter.isprintable() else " " for letter in name)
     return name if len(name) <= NAME_LENGTH else f"{name[:7]}…{name[8 - NAME_LENGTH :]}"
-
-
-def _figure(background: np.ndarray, tint: np.ndarray, opacity: np.ndarray) -> Any:
-    """The picture, pixel for pixel, with room on its right."""
-    from matplotlib.figure import Figure
-
-    height, width = max(len(tint), LEAST_SIDE), tint.shape[1] + LEGEND_WIDTH
-    figure = Figure((width / DPI, height / DPI), DPI)
-    blend = background + opacity[..., None].astype(np.float32) * (tint - background.astype("i2"))
-    figure.figimage(blend.astype(np.uint8), yo=height - len(tint))
-    return figure
-
-
-def _legend_left(figure: Any) -> float:
-    return 1 - LEGEND_WIDTH / figure.bbox.width
-
-
-def _drawn(figure: Any) -> np.ndarray:
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-
-    surface = FigureCanvasAgg(figure)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the table still has the name
-        surface.draw()
-    return np.asarray(surface.buffer_rgba())[..., :3]

@@ -34,16 +34,17 @@ def kernel_picture(kernel: np.ndarray) -> str:
     square = np.pad(kernel, [((side - length) // 2,) * 2 for length in kernel.shape])
     small = shrink_to(square, SIDE)
     reach = np.abs(small).max() or 1
-    return _address(small, "png", cmap="RdBu_r", vmin=-reach, vmax=reach)
+    return address(small, "png", cmap="RdBu_r", vmin=-reach, vmax=reach)
 
 
 def _thumbnails(white: float, batch: Batch, threads: int) -> list[str]:
     pixels = batch.pixels if batch.pixels.shape[1] == 3 else luminance(batch.pixels)[:, None]
     small = np.clip(shrink_to(pixels, SIDE) / white, 0, 1).transpose(0, 2, 3, 1)
-    return [_address(one * np.ones(3), "jpeg", pil_kwargs={"quality": 72}) for one in small]
+    return [address(one * np.ones(3), "jpeg", pil_kwargs={"quality": 72}) for one in small]
 
 
-def _address(pixels: np.ndarray, kind: str, **options: Any) -> str:
+def address(pixels: np.ndarray, kind: str, **options: Any) -> str:
+    """A picture of this format, with the options of ``matplotlib.image.imsave``."""
     from matplotlib.image import imsave
 
     encoded = io.BytesIO()

@@ -13,12 +13,10 @@ from ..base.estimators import TakesImages
 from ..base.records import write_model
 from ..errors import InputError
 from ..images import Collection, Images, Workers
-from ..images.raster import Raster
 from ..images.sweep import MAX_THREADS
 from ..images.threads import serial_blas, spread
-from .labels import learn
+from .labels import learn, scene_of
 from .model import Answer, SegmenterModel
-from .scene import Scene
 
 
 class Segmenter(TakesImages, BaseEstimator):
@@ -68,10 +66,10 @@ class Segmenter(TakesImages, BaseEstimator):
         The images may differ in size, but not in their number of bands. Each one's labels have its
         height and width, with 0 for unlabelled, or are coloured strokes as for `segment`, or None.
         """
-        scenes = _scenes(images)
+        sources = Collection.of(images).sources
         if isinstance(labels, str | os.PathLike) or getattr(labels, "ndim", 3) < 3:
             raise InputError("labels is a list with a label image for each image; pass [labels]")
-        self.model_, _ = learn(scenes, list(labels), Workers(self.n_jobs))
+        self.model_, _ = learn(sources, list(labels), Workers(self.n_jobs))
         return self
 
     def predict(self, images: Images) -> list[Any]:
@@ -100,18 +98,6 @@ class Segmenter(TakesImages, BaseEstimator):
         workers = Workers(max(1, threads // max(1, len(listed))))
 
         def label(index: int) -> Any:
-            return self.model_.label(_scene(listed, index), workers, answer)
+            return self.model_.label(scene_of(listed.sources[index], index), workers, answer)
 
         return spread(label, range(len(listed)), min(threads, MAX_THREADS))
-
-
-def _scenes(images: Images) -> list[Scene]:
-    listed = Collection.of(images)
-    return [_scene(listed, index) for index in range(len(listed))]
-
-
-def _scene(images: Collection, index: int) -> Scene:
-    source = images.sources[index]
-    if isinstance(source, Scene):
-        return source
-    return Scene.of(Raster.of(source, images.names[index]), keep=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,31 +50,54 @@ def segment(image: Any, scribbles: Any, *, n_jobs: int | None = None) -> Any:
     return model.label(scene, workers, marks=marks)
 
 
+class Drawing(NamedTuple):
+    """An image that has labels."""
+
+    scene: Scene
+    marks: Marks
+
+
 def learn(
-    scenes: Sequence[Scene], labels: Sequence[Any], workers: Workers
+    images: Sequence[Any], labels: Sequence[Any], workers: Workers
 ) -> tuple[SegmenterModel, list[Marks]]:
-    """A model, and each scene's marks. ``labels`` are paths, arrays, or None for no labels."""
-    classes, marks = read_marks([scene.raster for scene in scenes], labels, workers)
-    return train_segmenter(scenes, marks, classes, workers), marks
+    """A model, and each image's marks.
+
+    Images are paths, arrays or scenes. Their labels are paths, arrays, or None.
+    """
+    classes, drawings = read_marks(images, labels, workers)
+    scenes, marks = zip(*filter(None, drawings), strict=True)
+    model = train_segmenter(scenes, marks, classes, workers)
+    return model, [own.marks if own else {} for own in drawings]
 
 
 def read_marks(
-    rasters: Sequence[Raster], labels: Sequence[Any], workers: Workers
-) -> tuple[Classes, list[Marks]]:
-    """The classes of all the label images or strokes, and each one's marks in their numbers."""
-    if len(rasters) != len(labels):
-        raise InputError(f"{len(labels)} label images for {len(rasters)} images")
-    pairs = list(zip(rasters, labels, strict=True))
-    read = spread(lambda pair: _scribbles(*pair), pairs, workers.threads)
-    if not (drawn := [own for own in read if own]):
-        raise InputError("nothing is labelled: scribbles need 1 to 255 labels or colours, not 0")
-    classes = _united(drawn)
-    return classes, [_renumbered(own, classes.names) if own else {} for own in read]
+    images: Sequence[Any], labels: Sequence[Any], workers: Workers
+) -> tuple[Classes, list[Drawing | None]]:
+    """The classes of all the labels, and marks in their numbers. Unlabelled images are let go."""
+    if len(images) != len(labels):
+        raise InputError(f"{len(labels)} label images for {len(images)} images")
+
+    def read(index: int) -> tuple[Scene, Scribbles] | None:
+        if labels[index] is None:
+            return None
+        scene = scene_of(images[index], index)
+        scribbles = read_scribbles(labels[index], scene.raster, blank_ok=len(images) > 1)
+        return (scene, scribbles) if scribbles.marks else None
+
+    found = spread(read, range(len(images)), workers.threads)
+    if not any(found):
+        raise InputError("nothing is labelled: no image has scribbles that are not blank")
+    classes = _united([own[1] for own in found if own])
+    return classes, [
+        Drawing(own[0], _renumbered(own[1], classes.names)) if own else None for own in found
+    ]
 
 
-def _scribbles(raster: Raster, source: Any) -> Scribbles | None:
-    scribbles = None if source is None else read_scribbles(source, raster, blank_ok=True)
-    return scribbles if scribbles and scribbles.marks else None
+def scene_of(image: Any, index: int) -> Scene:
+    """For the image at this place in a list."""
+    if isinstance(image, Scene):
+        return image
+    return Scene.of(Raster.of(image, f"image {index}"), keep=False)
 
 
 def _united(drawn: list[Scribbles]) -> Classes:

@@ -74,6 +74,24 @@ class SegmenterModel:
         if not fits or sizes != (len(self.classes.names), len(channels), 1 + n_tints(self.bands)):
             raise InputError("the segmenter's networks do not fit its features and classes")
 
+    def describe(self) -> list[str]:
+        """How it decides, in sentences."""
+        names, regions, tones = self.classes.names, self.cascade.regions, self.cascade.tones
+        count = len(self.features.channels(self.bands))
+        sentences = [
+            f"It sees {count} channels of a Gaussian pyramid, at the training images' exposure."
+        ]
+        if self.cascade.passes:
+            sentences.append("One perceptron labels cells of 4 x 4 pixels, and another each pixel.")
+        if regions:
+            broad = ", ".join(names[code] for code in regions.codes)
+            sentences.append(f"Classes {broad} cover broad regions, whose borders are smoothed.")
+        if tones:
+            groups = [np.compress(tones.groups == one, names) for one in np.unique(tones.groups)]
+            apart = " from ".join(map(" and ".join, groups))
+            sentences.append(f"Brightness or colour alone tells {apart}.")
+        return sentences
+
     def label(
         self, image: Any, workers: Workers, answer: Answer = "labels", marks: Marks | None = None
     ) -> Any:
