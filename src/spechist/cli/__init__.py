@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from .. import __version__
-from ..errors import InputError
+from ..errors import USER_ERRORS, cause
 from . import terminal
 
 COMMANDS = {
@@ -55,17 +55,11 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             terminal.note("Interrupted.")
             ctx.exit(INTERRUPTED)
-        except (InputError, OSError, MemoryError) as error:
+        except USER_ERRORS as error:
             if isinstance(error, OSError) and error.errno == errno.EPIPE:
                 raise  # click ends quietly
-            terminal.error(_cause(error))
+            terminal.error(cause(error))
             ctx.exit(1)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
 
 
 @click.group(

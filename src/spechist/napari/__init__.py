@@ -1,0 +1,1 @@
+"""The napari plug-in. ``napari.yaml`` lists what it offers; nothing else imports it."""
