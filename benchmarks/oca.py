@@ -15,8 +15,10 @@ from typing import Any
 import numpy as np
 from common import duration, load, parser, print_table, race, random_split
 from PIL import Image
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
 from sklearn.pipeline import make_pipeline
 
@@ -68,6 +70,19 @@ def peers(data: Path) -> Iterator[list[str]]:
         cells = [f"{a:.1f} %, {duration(s)}" for a, s in zip(scores, seconds, strict=True)]
         case = f"{name}, {seen.sum()} x {X.shape[1]}"
         yield [case, str(trials), *cells, f"{seconds[1] / seconds[0]:.1f}x"]
+
+
+def tables() -> Iterator[list[str]]:
+    """Columns as they come, in their own units."""
+    for loader in load_wine, load_breast_cancer, load_iris:
+        X, y = loader(return_X_y=True)
+        scores = []
+        for trial in range(6):
+            seen, X_test, labels, y_test = train_test_split(X, y, stratify=y, random_state=trial)
+            methods = OCA(), OCA(rescale=False), LinearDiscriminantAnalysis()
+            fitted = (method.fit(seen, labels) for method in methods)
+            scores.append([accuracy(one, (seen, labels), (X_test, y_test)) for one in fitted])
+        yield [loader.__name__[5:], *(f"{score:.1f} %" for score in np.mean(scores, 0))]
 
 
 def solvers(data: Path) -> Iterator[list[str]]:
@@ -148,7 +163,8 @@ def at_scale(folder: Path, estimator: Any, count: int) -> list[str]:
 
 def scaling(folder: Path) -> Iterator[list[str]]:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-        for case in (OCA(10), 6_000), (OCA(10), 60_000), (LinearDiscriminantAnalysis(), 60_000):
+        nca, lda = NeighborhoodComponentsAnalysis(10, random_state=0), LinearDiscriminantAnalysis()
+        for case in (nca, 2_000), *((OCA(10), n) for n in (2_000, 6_000, 60_000)), (lda, 60_000):
             yield fresh.submit(at_scale, folder, *case).result()
 
 
@@ -165,6 +181,8 @@ def main() -> None:
     print("Nearest neighbour on unseen images in 10 dimensions, and time to fit\n")
     methods = ["OCA", "NCA", "LDA", "Fisherfaces"]
     print_table(["Data", "Splits", *methods, "NCA / OCA"], peers(options.data))
+    print("Tables of unscaled columns\n")
+    print_table(["Data", "OCA", "OCA, rescale=False", "LDA"], tables())
     print("Time (iterations) to the flat published solver's F on ORL, 200 x 2576\n")
     print_table(["Published start", "F", "Published", "Default", "Ratio"], solvers(options.data))
     print(f"Time (iterations from the lowest level up) to F = {SAME_F}, shrinking included\n")

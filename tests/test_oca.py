@@ -58,10 +58,29 @@ def test_it_beats_lda_and_its_own_start_on_unseen_digits():
     assert accuracy(OCA(4), *halves) > 0.01 + max(accuracy(other, *halves) for other in others)
 
 
+def test_panels_hold_better_on_unseen_digits():
+    X, y = load_digits(return_X_y=True)
+    halves = (X[:1200], y[:1200]), (X[1200:], y[1200:])
+    gains = [accuracy(OCA(d), *halves) - accuracy(OCA(d, panels=1), *halves) for d in (3, 4, 6)]
+    assert np.mean(gains) > 0
+
+
+def test_a_table_in_unlike_units_is_rescaled_and_pixels_are_not():
+    X, y = load_wine(return_X_y=True)
+    oca = OCA(3).fit(X, y)
+    basis = oca.components_ * oca.scale_
+    np.testing.assert_allclose(basis @ basis.T, np.eye(3), atol=1e-6)
+    units = 2.0 ** np.arange(13)
+    other = OCA(3).fit(X * units, y).transform(X * units)
+    np.testing.assert_allclose(other, oca.transform(X), atol=1e-6)
+    assert (OCA(3, rescale=False).fit(X, y).scale_ == 1).all()
+    assert (OCA(3, max_iter=0).fit(*load_digits(return_X_y=True)).scale_ == 1).all()
+
+
 def test_features_of_unlike_scales():
     X, y = load_wine(return_X_y=True)
     for d in 2, 10:
-        assert accuracy(OCA(d), (X[::2], y[::2]), (X[1::2], y[1::2])) > 0.9
+        assert accuracy(OCA(d), (X[::2], y[::2]), (X[1::2], y[1::2])) > 0.95
     scales = np.r_[1, 1, 1e4, np.ones(97)]
     training, unseen = [(X * scales, y) for X, y in (blobs(n=100), blobs(n=100, seed=1))]
     assert accuracy(OCA(2), training, unseen) > 0.95

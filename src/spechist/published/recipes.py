@@ -124,7 +124,8 @@ def _project(recipe: Recipe, rows: np.ndarray, codes: np.ndarray, threads: int) 
     from ..subspace.oca import OCA
 
     dimensions = recipe.dimensions or min(DIMENSIONS, len(rows) - 1, rows.shape[1])
-    oca = OCA(dimensions, random_state=recipe.seed, n_jobs=threads).fit(rows, codes)
+    oca = OCA(dimensions, panels=1, rescale=False, random_state=recipe.seed, n_jobs=threads)
+    oca.fit(rows, codes)
     basis = oca.components_.astype(np.float32)
     return Projected(basis, Components.of(rows @ basis.T, codes, "squared"))
 

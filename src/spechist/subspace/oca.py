@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -14,9 +14,9 @@ from ..base.prediction import check_classes
 from ..errors import InputError
 from ..images.threads import serial_blas, thread_count
 from .grassmann import orthonormal
-from .hierarchy import learn
-from .performance import Performance
-from .problem import Labelled, Problem, prepare
+from .hierarchy import History, learn
+from .performance import Panels, Performance
+from .problem import Labelled, Problem, panel_count, prepare, unlike_scales
 from .settings import check_settings, dimension, level_sizes, starting_point
 from .solvers import Annealing, Solver, quasi_newton
 
@@ -24,6 +24,13 @@ ITERATIONS = {"lbfgs": 20, "annealing": 1000}
 #: The automatic epsilon, in standard deviations of the noise.
 MARGIN = 2.0
 _FLOATS = np.float64, np.float32
+
+
+class _Found(NamedTuple):
+    components: np.ndarray
+    scale: np.ndarray
+    epsilon: float
+    history: list[History]
 
 
 class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -46,6 +53,12 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     epsilon : float or "auto"
         In the features' units. "auto" is twice the noise level, so that a neighbour has to win
         by a margin that holds on unseen data.
+    panels : int or "auto"
+        F is averaged over this many shares of the references, which resists overfitting. "auto"
+        is up to 8, of 20 rows a class; it is 1 for annealing, a given epsilon or a validation set.
+    rescale : bool
+        Where columns come in unlike units, also try them divided by their spreads within the
+        classes, and keep that if it recognises more. Not with an ``epsilon`` or basis given.
     levels : "auto" or sequence of int
         The falling sizes of the levels below the original one; ``()`` is a flat search. "auto" is
         the examples' span for PCA and quarters for K-means, and flat from a given basis.
@@ -68,7 +81,10 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-        Orthonormal rows, by falling variance. `transform` is ``X @ components_.T``.
+        By falling variance. `transform` is ``X @ components_.T``, and the rows of
+        ``components_ * scale_`` are orthonormal.
+    scale_ : ndarray of shape (n_features,)
+        What the columns were divided by: ones, unless they came in unlike units.
     performance_ : float
         F at the end. It is what was maximised, and no estimate of accuracy on unseen data.
     epsilon_ : float
@@ -94,6 +110,8 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         init: str | np.ndarray = "lda",
         beta: float = 2.0,
         epsilon: float | str = "auto",
+        panels: int | str = "auto",
+        rescale: bool = True,
         levels: str | Sequence[int] = "auto",
         factors: Sequence[float] | None = None,
         shrinkage: str = "pca",
@@ -109,6 +127,8 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.init = init
         self.beta = beta
         self.epsilon = epsilon
+        self.panels = panels
+        self.rescale = rescale
         self.levels = levels
         self.factors = factors
         self.shrinkage = shrinkage
@@ -132,11 +152,22 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         sizes = level_sizes(self.levels, self.factors, d, n)
         if sizes is None and not isinstance(init, str):
             sizes = []  # shrinking would alter the given basis
-        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        scales = [np.ones(n)]
+        if self.rescale and self.epsilon == "auto" and isinstance(init, str):
+            scales += unlike_scales(*training)
+
+        def attempt(scale: np.ndarray) -> _Found:
+            examples = prepare(*(_divided(own, scale) for own in (training, validation) if own))
+            problem = Problem(examples, d, self.shrinkage, sizes, np.random.default_rng(seed))
+            return self._search(problem, init, scale)
+
         # BLAS rounds by its thread count, and a search amplifies the last digit.
         with serial_blas(scipy=True):
-            examples = prepare(training, validation)
-            self._search(Problem(examples, d, self.shrinkage, sizes, random), init)
+            best = max(map(attempt, scales), key=lambda one: one.history[-1].recognition_rate[-1])
+        self.components_, self.scale_, self.epsilon_, self.history_ = best
+        self.performance_ = float(self.history_[-1].performance[-1])
+        self.n_iter_ = 1 + sum(history.n_iter for history in self.history_)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -145,23 +176,25 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         X = validate_data(self, X, dtype=_FLOATS, reset=False)
         return X @ self.components_.T.astype(X.dtype)
 
-    def _search(self, problem: Problem, init: str | np.ndarray) -> None:
+    def _search(self, problem: Problem, init: str | np.ndarray, scale: np.ndarray) -> _Found:
         rows, roles, unit = problem.examples
         epsilon = MARGIN * problem.noise if self.epsilon == "auto" else float(self.epsilon) / unit
         objective = Performance(roles, self.beta, epsilon, thread_count(self.n_jobs))
         max_iter = ITERATIONS[self.solver] if self.max_iter is None else self.max_iter
-        basis, self.history_ = learn(
-            objective,
+        plain = (
+            self.solver == "annealing" or self.epsilon != "auto" or roles.n_references < len(rows)
+        )
+        panels = 1 if plain and self.panels == "auto" else self.panels
+        basis, history = learn(
+            Panels.of(objective, panel_count(roles, panels)),
             problem.levels,
             problem.start(init),
             self._solver(problem),
             max_iter,
             self.target,
         )
-        self.components_ = _by_variance(orthonormal(basis.astype(float)), rows)
-        self.epsilon_ = epsilon * unit
-        self.performance_ = float(self.history_[-1].performance[-1])
-        self.n_iter_ = 1 + sum(history.n_iter for history in self.history_)
+        components = _by_variance(orthonormal(basis.astype(float)), rows)
+        return _Found(components / scale, scale, epsilon * unit, history)
 
     def _solver(self, problem: Problem) -> Solver:
         if self.solver == "annealing":
@@ -183,6 +216,10 @@ class OCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _divided(labelled: Labelled, scale: np.ndarray) -> Labelled:
+    return labelled if (scale == 1).all() else (labelled[0] / scale, labelled[1])
 
 
 def _by_variance(basis: np.ndarray, rows: np.ndarray) -> np.ndarray:

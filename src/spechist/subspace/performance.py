@@ -1,12 +1,15 @@
 """The performance function F (equations 2.1 to 2.4) and its derivative."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..engine.neighbours import Roles, nearest
+
+#: Each query is scored in this many panels at most.
+PANELS_ASKED = 4
 
 
 class Score(NamedTuple):
@@ -50,6 +53,41 @@ class Performance:
         slope[queries] += by_offset[0] + by_offset[1]
         rate = np.count_nonzero(same < other) / len(queries)
         return Score(float(h.mean()), slope.astype(points.dtype), rate)
+
+
+@dataclass(frozen=True)
+class Panels:
+    """The mean of F over panels, among which the references are dealt.
+
+    A query's one nearest neighbour can be won by a direction that fits only that pair. Its
+    nearest in each of several panels cannot, so the subspace holds better on unseen rows.
+    """
+
+    parts: tuple[tuple[np.ndarray, Performance], ...]  # each with its points, references first
+
+    @staticmethod
+    def of(whole: Performance, count: int) -> Objective:
+        if count == 1:
+            return whole
+        classes, queries, n_references = whole.roles
+        panels = np.arange(len(classes)) % count  # rows are in order of class
+        parts = []
+        for panel in range(count):
+            members = np.flatnonzero(panels[:n_references] == panel)
+            asked = queries[(np.arange(len(queries)) - panel) % count < PANELS_ASKED]
+            points = np.append(members, np.setdiff1d(asked, members))
+            roles = Roles(classes[points], np.flatnonzero(np.isin(points, asked)), len(members))
+            parts.append((points, replace(whole, roles=roles)))
+        return Panels(tuple(parts))
+
+    def __call__(self, points: np.ndarray) -> Score:
+        scores, slope = [], np.zeros_like(points)
+        for own, performance in self.parts:
+            score = performance(points[own])
+            slope[own] += score.slope
+            scores.append((score.value, score.rate))
+        value, rate = np.mean(scores, 0).tolist()
+        return Score(value, slope / len(self.parts), rate)
 
 
 def _scatter(vectors: np.ndarray, places: np.ndarray, n_places: int) -> np.ndarray:

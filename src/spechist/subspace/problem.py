@@ -9,6 +9,7 @@ import numpy as np
 
 from ..engine.neighbours import MAX_POINTS, Roles
 from ..errors import InputError
+from ..learning.whitening import class_means
 from .grassmann import orthonormal
 from .hierarchy import Level
 from .kmeans import kmeans_levels
@@ -24,12 +25,39 @@ Labelled = tuple[np.ndarray, np.ndarray]
 FACTOR, ROOM = 4, 3
 #: The variance past which steps are damped, over that of the noise.
 STIFFNESS = 30
+#: Columns come in unlike units if the widest spans this many times the median one.
+UNLIKE = 10
+#: Automatic panels hold this many rows of the smallest class, and there are at most so many.
+PANEL_ROWS, MOST_PANELS = 20, 8
 
 
 class Dataset(NamedTuple):
     rows: np.ndarray  # float32 and centred; the training rows, then any validation rows
     roles: Roles
     unit: float  # what the features were divided by
+
+
+def unlike_scales(X: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+    """Each column's spread within the classes, for a table in unlike units. Otherwise none."""
+    spans = np.ptp(X, axis=0).astype(float)
+    if len(X) <= X.shape[1] or spans.max() <= UNLIKE * np.median(spans[spans > 0].tolist() or 0):
+        return []
+    codes = np.unique(y, return_inverse=True)[1]
+    kept = _distinct(X, codes)  # so that neither order nor copies matter
+    spans[spans == 0] = 1
+    rows, codes = (X[kept] - X[kept[0]]) / spans, codes[kept]
+    spreads = (rows - class_means(rows, codes, codes.max() + 1)[codes]).std(0)
+    return [spans * np.maximum(spreads, 0.025)]  # a column may be constant within each class
+
+
+def panel_count(roles: Roles, wanted: int | str) -> int:
+    """Each panel needs two rows of every class, one to be scored and one to be its neighbour."""
+    smallest = int(np.bincount(roles.classes[: roles.n_references]).min())
+    if isinstance(wanted, str):
+        return min(max(smallest // PANEL_ROWS, 1), MOST_PANELS, len(roles.queries))
+    if wanted > max(min(smallest // 2, len(roles.queries)), 1):
+        raise InputError(f"panels={wanted} is too many for a class of {smallest} distinct rows")
+    return wanted
 
 
 def prepare(training: Labelled, validation: Labelled | None = None) -> Dataset:

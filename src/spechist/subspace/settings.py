@@ -22,6 +22,10 @@ def check_settings(oca: Any) -> None:
     """Refuse a setting that no data could make right."""
     check_optional("n_components", oca.n_components, int, 1)
     check_optional("max_iter", oca.max_iter, int)
+    if str(oca.panels) != "auto":
+        check_number("panels", oca.panels, int, 1)
+    if not isinstance(oca.rescale, bool | np.bool_):
+        raise InputError(f"rescale is True or False, not {oca.rescale!r}")
     for name, choices in _CHOICES.items():
         if name in ("solver", "shrinkage"):
             check_choice(name, getattr(oca, name), choices)
