@@ -1,6 +1,6 @@
 name: spechist
 display_name: spechist
-categories: [Segmentation, Annotation, Machine Learning]
+categories: [Segmentation, Annotation, Measurement]
 contributions:
   commands:
     - id: spechist.segment
