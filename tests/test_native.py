@@ -18,6 +18,7 @@ IMAGES = np.random.default_rng(0).random((24, 40, 40))
 KERNEL_TESTS = {
     "engine": "",
     "features": "",
+    "tails": "",
     "invariants": "kernels",
     "local_histograms": "",
     "network": "",

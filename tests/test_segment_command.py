@@ -12,6 +12,7 @@ from PIL import Image
 
 from spechist import InputError, read_image, segment
 from spechist.classifier.local.model import anomaly_map
+from spechist.classifier.model import ClassifierModel
 from spechist.cli import main
 from spechist.files.writing import write_image, write_strips
 from spechist.models import registry as models
@@ -25,9 +26,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_image("image.png", IMAGE)
     write_image("marks.png", SCRIBBLES.astype(np.uint16) * 1000)
-    monkeypatch.setattr(
-        models, "read_model", lambda _: SimpleNamespace(classes=CLASSES, local=model())
-    )
+    old = SimpleNamespace(TAG="classifier", classes=CLASSES, local=model(), inspector=None)
+    old.anomaly_sweep = lambda raster: ClassifierModel.anomaly_sweep(old, raster)
+    monkeypatch.setattr(models, "read_model", lambda _: old)
 
 
 def run(words):

@@ -51,7 +51,7 @@ def test_a_linear_warp_matches_scipy(shape):
 def test_tails_disregard_exposure(bands):
     tails, pixels = Tails(), RANDOM.random((bands, 50, 67), np.float32)
     levels = tails.levels(pixels)
-    shapes = [(tails.n_channels(bands), *grid) for grid in ((7, 9), (4, 5), (2, 3))]
+    shapes = list(zip(tails.widths(bands), (7, 4, 2), (9, 5, 3), strict=True))
     assert [level.shape for level in levels] == shapes
     for own, dimmed in zip(levels, tails.levels(pixels / 7), strict=True):
         np.testing.assert_allclose(own, dimmed, atol=1e-3)

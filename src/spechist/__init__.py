@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .features.transformer import SpectralHistogram as SpectralHistogram
     from .files.reading import read_image as read_image
     from .files.reading import slices as slices
+    from .inspector.estimator import Inspector as Inspector
     from .models.registry import load as load
     from .published.classifier import PublishedClassifier as PublishedClassifier
     from .published.components import PerceptualComponents as PerceptualComponents
@@ -30,6 +31,7 @@ _HOMES = {
     "slices": "files.reading",
     "SpectralHistogram": "features.transformer",
     "ImageClassifier": "classifier.estimator",
+    "Inspector": "inspector.estimator",
     "load": "models.registry",
     "PublishedClassifier": "published.classifier",
     "PerceptualComponents": "published.components",

@@ -9,8 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..images import Collection, Images, Masks, Workers
+from ..images.threads import fork_safe_lock
 from .prediction import Model, Prediction, checked_labels, predict
 from .records import write_model
+
+#: Two threads that added at once would each start from the model without the other's images.
+adding = fork_safe_lock()
 
 
 class TakesImages:

@@ -8,16 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from ..base.estimators import ModelEstimator
+from ..base.estimators import ModelEstimator, adding
 from ..images import Collection, Image, Images, Masks, Workers
-from ..images.threads import fork_safe_lock
+from ..images.raster import Raster
+from ..inspector.model import inspector_of
+from ..inspector.results import Inspection
 from .explanation import Explanation, explain
-from .local.model import anomaly_map, label_pixels
+from .local.model import label_pixels
 from .model import ClassifierModel
 from .training import extend, train
-
-#: Two threads that added at once would each start from the model without the other's images.
-_adding = fork_safe_lock()
 
 
 class ImageClassifier(ModelEstimator):
@@ -76,7 +75,7 @@ class ImageClassifier(ModelEstimator):
         return estimator
 
     def fit(self, X: Images, y: ArrayLike, masks: Masks = None, *, groups: Any = None) -> Self:
-        """Learn from images and their labels. One class is enough for `novelty`.
+        """Learn from images and their labels. With one class, it is an inspector.
 
         Images of one physical sample share a value in ``groups``, and are held out together.
         """
@@ -93,7 +92,7 @@ class ImageClassifier(ModelEstimator):
         """Learn more images, of old classes or new. The old images are not needed."""
         check_is_fitted(self)
         images = Collection.of(X, masks).grouped(groups)
-        with _adding:
+        with adding:
             self.model_ = extend(self.model_, images, y, Workers(self.n_jobs))
         return self
 
@@ -116,6 +115,15 @@ class ImageClassifier(ModelEstimator):
         return label_pixels(self.model_.local, image, Workers(self.n_jobs), classes)
 
     def anomaly_map(self, image: Any) -> Any:
-        """For each pixel, about 1 where the surface is familiar and more where it is not."""
+        """For each pixel, a score that passes 1 where the image is unlike all training images.
+
+        Lazy for a Dask or Zarr array.
+        """
         check_is_fitted(self)
-        return anomaly_map(self.model_.local, image, Workers(self.n_jobs))
+        return self.model_.anomaly_sweep(Raster.of(image)).result(Workers(self.n_jobs))
+
+    def inspect(self, images: Images, masks: Masks = None) -> list[Inspection]:
+        """`Inspector.inspect`, for a model of one class."""
+        check_is_fitted(self)
+        inspector = inspector_of(self.model_, "this model")
+        return inspector.inspect(Collection.of(images, masks), Workers(self.n_jobs))

@@ -1,7 +1,5 @@
 """What a classifier keeps of its training images, so that it can learn again without them."""
 
-import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +7,7 @@ import numpy as np
 from ..errors import InputError
 from ..features.views import Kinds
 from ..images.copies import FINGERPRINT_WIDTH, copy_groups
+from ..learning.calibration import ranks_in_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,23 +76,6 @@ class MemoryBank:
             expected = self.sources.shape + features.shape[1:]
             if features.ndim != 2 or movements.ndim != 3 or movements.shape[::2] != expected:
                 raise InputError(f"features {features.shape} do not fit views {movements.shape}")
-
-
-def samples_of(groups: Sequence[str], digests: np.ndarray) -> np.ndarray:
-    """`Examples.samples`, from the names of the images' groups."""
-    samples = digests.copy()
-    for index, group in enumerate(groups):
-        if group:
-            samples[index] = int.from_bytes(hashlib.sha256(ascii(group).encode()).digest()[:8])
-    return samples
-
-
-def ranks_in_class(codes: np.ndarray) -> np.ndarray:
-    """How many of its class come before each image."""
-    order = np.argsort(codes, kind="stable")
-    ranks = np.empty(len(codes), int)
-    ranks[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
-    return ranks
 
 
 def arrange(names: np.ndarray, digests: np.ndarray, labels: np.ndarray, n_old: int) -> np.ndarray:

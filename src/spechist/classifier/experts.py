@@ -11,11 +11,11 @@ from ..errors import InputError
 from ..features.extractor import Extractor, Family
 from ..features.views import VIEWS
 from ..images.threads import spread
-from ..learning.calibration import reference, strangeness, weigh
+from ..learning.calibration import ranks_in_class, reference, strangeness, weigh
 from ..learning.ridge import MAX_LANDMARKS, Centroids, Points, Ridge, learn_centroids, learn_ridge
 from ..learning.whitening import Metric, Projection, learn_whitening
 from .cues import Cue, alignment, prior_weights
-from .examples import MemoryBank, ranks_in_class
+from .examples import MemoryBank
 
 FOLDS = 5
 #: Folds are held out until this many images have been; one fold gives at most `MOST_HELD_OUT`.

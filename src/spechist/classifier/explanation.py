@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine import shrink_to
+from ..engine import resample, shrink_to
 from ..engine.channel_table import FIRST_WAVELET, N_ORIENTATIONS, N_SCALES, SPOTS
 from ..features.extractor import Family
 from ..features.texture import ANGLES, Wavelets
+from ..files.writing import check_figure, write_figure
 from ..filters import Filter
 from ..images import Collection, Picture, Workers, map_batches, stack
 from ..images.threads import spread
+from ..inspector.explanation import Diagnosis, diagnose
 from .model import ClassifierModel
 
 N_NEIGHBOURS, N_FILTERS = 4, 4
@@ -60,6 +62,8 @@ class Explanation:
         Strongest first.
     regions : ndarray
         For each cell of a grid over the image, how far the lead falls when it is masked.
+    diagnosis : Diagnosis or None
+        The inspector's, from a model of one class. ``regions`` is then minus its mean map.
     """
 
     image: np.ndarray
@@ -70,16 +74,31 @@ class Explanation:
     neighbours: list[Neighbour]
     filters: list[FilterEvidence]
     regions: np.ndarray
+    diagnosis: Diagnosis | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Draw it to a PNG, SVG or PDF file."""
-        from .figure import save_figure
+        from .figure import draw
 
-        save_figure(self, path)
+        if self.diagnosis:
+            return self.diagnosis.save(path)
+        check_figure(path)
+        return write_figure(path, draw(self))
+
+
+def _by_inspector(model: ClassifierModel, image: Collection, workers: Workers) -> Explanation:
+    assert model.inspector
+    found, [label] = diagnose(model.inspector, image, workers), model.classes.tolist()
+    [novelty] = model.decide(np.array([[found.result.score]])).novelty.tolist()
+    nearest = Neighbour(found.nearest, label, found.result.score, found.good_close_up)
+    shown, regions = _reduced(model, image.picture(0)), -resample(found.result.map, (CELLS, CELLS))
+    return Explanation(shown, label, None, 1.0, novelty, [nearest], [], regions, found)
 
 
 def explain(model: ClassifierModel, image: Collection, workers: Workers) -> Explanation:
     """Explain the decision on a collection's one image."""
+    if model.inspects:
+        return _by_inspector(model, image, workers)
     [row] = map_batches(model.rows, image, model.domain, workers)
     [probabilities], [novelty] = model.decide(row[None])
     rivals = np.argsort(-probabilities, kind="stable")[:2]

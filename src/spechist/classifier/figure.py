@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,25 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from ..base.prediction import NOVELTY_THRESHOLD
-from ..errors import InputError
-from ..files.atomic import replacing
 
 if TYPE_CHECKING:
     from .explanation import Explanation, FilterEvidence, Neighbour
 
-FORMATS = (".png", ".svg", ".pdf")
 IMAGE, WINNER, RUNNER_UP, QUIET = "#222222", "#2166ac", "#d6604d", "#666666"
-
-
-def check_format(path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() not in FORMATS:
-        raise InputError(f"{path}: an explanation is saved as {', '.join(FORMATS)}")
-
-
-def save_figure(explanation: Explanation, path: str | os.PathLike[str]) -> None:
-    check_format(path)
-    with replacing(path) as temporary:
-        draw(explanation).savefig(temporary, dpi=100)
 
 
 def draw(explanation: Explanation) -> Figure:

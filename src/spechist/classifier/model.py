@@ -13,7 +13,11 @@ from ..errors import InputError
 from ..features.extractor import Extractor, Family
 from ..filters import Filter
 from ..images import Batch, Domain
+from ..images.raster import Raster
+from ..images.sweep import Sweep
 from ..images.threads import spread
+from ..inspector.maps import map_sweep
+from ..inspector.model import InspectorModel
 from ..learning.calibration import novelty, softmax, strangeness
 from ..learning.ridge import Points, Vote
 from .cues import Cue
@@ -44,6 +48,8 @@ class ClassifierModel:
     memory: MemoryBank | None  # None where the experts hold projected examples
     specimens: np.ndarray  # without a memory, one example's row for each class
     local: LocalModel
+    #: Draws anomaly maps, and judges for a model of one class. Format 1 has none.
+    inspector: InspectorModel | None
 
     def __post_init__(self) -> None:
         n_classes, n_examples = self.classes.size, len(self.examples)
@@ -77,10 +83,19 @@ class ClassifierModel:
         return np.array([expert.weight for expert in self.experts])
 
     @property
+    def inspects(self) -> bool:
+        """Whether the inspector answers in its place."""
+        return self.inspector is not None and len(self.classes) == 1
+
+    @property
     def filters(self) -> tuple[Filter, ...]:
+        if self.inspector and self.inspects:
+            return self.inspector.filters
         return () if self.families == ("colour",) else self.extractor.wavelets.filters
 
     def rows(self, batch: Batch, threads: int) -> np.ndarray:
+        if self.inspector and self.inspects:
+            return self.inspector.rows(batch, threads)
         rows = self.extractor.rows(self.families, batch, threads)
         side, (least, most) = math.sqrt(batch.pixels[0, 0].size), self.domain.sides
         if least / SIZE_SLACK <= side <= most * SIZE_SLACK:
@@ -92,10 +107,14 @@ class ClassifierModel:
         return np.where((strange[0] <= strange[1])[:, None], rows, resized)
 
     def decide(self, rows: np.ndarray, threads: int = 1) -> Prediction:
+        if self.inspector and self.inspects:
+            return self.inspector.decide(rows)
         votes = self.votes(rows, threads)
         return Prediction(softmax(self.logits(votes)), novelty(self.strangeness(votes), self.known))
 
     def describe(self) -> list[str]:
+        if self.inspector and self.inspects:
+            return self.inspector.describe()
         counts = np.bincount(self.examples.codes)
         each = f"{counts.min():,}" + (f" to {counts.max():,}" if np.ptp(counts) else "")
         shares = self.weights / self.weights.sum()
@@ -114,6 +133,11 @@ class ClassifierModel:
         if self.examples.thumbnails.size:
             lines.append("It holds small copies of the training images.")
         return lines
+
+    def anomaly_sweep(self, raster: Raster) -> Sweep:
+        if self.inspector is None:
+            return self.local.sweep(raster, self.local.meter)
+        return map_sweep(self.inspector, raster)
 
     def embed(self, rows: np.ndarray) -> list[Points]:
         """The rows in each expert's space."""

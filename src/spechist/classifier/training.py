@@ -18,12 +18,15 @@ from ..features.extractor import Extractor, Family
 from ..features.views import WINDOW_SIDE, default_kinds, movements
 from ..files.folders import some
 from ..images import Batch, Collection, Domain, Survey, Workers, luminance, map_batches, survey
+from ..images.copies import samples_of
 from ..images.surveying import classes_in_colour
 from ..images.threads import chunks, serial_blas, spread
+from ..inspector import training as inspection
+from ..inspector.model import InspectorModel
 from ..learning.ridge import MAX_LANDMARKS
 from ..learning.whitening import Metric, project
 from .cues import Cue, cues_for
-from .examples import Examples, MemoryBank, arrange, samples_of
+from .examples import Examples, MemoryBank, arrange
 from .experts import (
     Candidate,
     Mixture,
@@ -70,7 +73,16 @@ def train(
         local = learn_local(
             images, data.new_codes, surveyed, data.quiet, rotation_invariant=rotation_invariant
         )
-        return _learn(data, local, THUMBNAIL_SIDE if keep_images else 0)
+        several = len(data.classes) > 1
+        inspector = inspection.train(
+            images,
+            data.quiet,
+            keep_images=keep_images and not several,
+            rotation_invariant=rotation_invariant,
+            surveyed=surveyed,
+            classes=data.new_codes if several else None,
+        )
+        return _learn(data, local, inspector, THUMBNAIL_SIDE if keep_images else 0)
 
 
 def extend(
@@ -93,7 +105,10 @@ def extend(
     renumbering = np.searchsorted(data.classes, model.classes)
     with serial_blas(scipy=True):
         local = extend_local(model.local, images, codes, renumbering, surveyed, data.quiet)
-        return _learn(data, local, model.examples.thumbnails.shape[1])
+        inspector = model.inspector and inspection.add_good(
+            model.inspector, images, data.quiet, surveyed, codes if len(data.classes) > 1 else None
+        )
+        return _learn(data, local, inspector, model.examples.thumbnails.shape[1])
 
 
 def _check_colour(model: ClassifierModel, surveyed: Survey, labels: np.ndarray) -> None:
@@ -169,7 +184,9 @@ class TrainingSet:
         return tuple(np.array(column) for column in zip(*rows, strict=True))
 
 
-def _learn(data: TrainingSet, local: LocalModel, side: int) -> ClassifierModel:
+def _learn(
+    data: TrainingSet, local: LocalModel, inspector: InspectorModel | None, side: int
+) -> ClassifierModel:
     examples, old, extractor = data.examples, data.old, data.extractor
     cues = old.cues if old else cues_for(extractor)
     memory: MemoryBank | None = None
@@ -189,7 +206,9 @@ def _learn(data: TrainingSet, local: LocalModel, side: int) -> ClassifierModel:
         _check_new_classes(data, old, mixture, groups)
     specimens = _specimens(data, families_of(mixture.experts), needed=memory is None)
     described = data.classes, data.domain, extractor, cues
-    return ClassifierModel(*described, *mixture, framed, examples, memory, specimens, local)
+    return ClassifierModel(
+        *described, *mixture, framed, examples, memory, specimens, local, inspector
+    )
 
 
 def _check_new_classes(

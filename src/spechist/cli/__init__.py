@@ -18,8 +18,9 @@ from . import terminal
 
 COMMANDS = {
     "demo": "Train and test on the photographs that come with spechist.",
-    "train": "Learn classes from example images.",
+    "train": "Learn classes, good parts or scribbles from example images.",
     "predict": "Classify images, and mark those of no known class.",
+    "inspect": "Pass or reject parts, and locate their defects.",
     "evaluate": "Measure accuracy on images held out from training.",
     "add": "Put new images or classes into a saved model.",
     "info": "Say what a model knows and relies on.",

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..errors import InputError
-from . import options, terminal, training, work
+from . import options, parts, terminal, training, work
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from ..files.datasets import Example
+    from ..images import Collection, Workers
+
+#: A folder so named is never taken for good parts unasked.
+BAD = re.compile("bad|defect|fault|fail|escape|scrap|^n(g|ok)$", re.I)
 
 
 @click.command(
@@ -19,47 +26,109 @@ if TYPE_CHECKING:
     epilog="""\b
 Examples:
   spechist add model.spechist more-photos/
-  spechist add model.spechist a.jpg b.jpg --label granite -o larger.spechist""",
+  spechist add model.spechist a.jpg b.jpg --label granite -o larger.spechist
+  spechist add good.spechist wrongly-rejected.png --bad escaped/""",
 )
 @options.model
-@click.argument("sources", metavar="DATA...", type=options.PATH, nargs=-1, required=True)
+@click.argument("sources", metavar="DATA...", type=options.PATH, nargs=-1)
 @click.option("--label", help="Take DATA as images or folders, all of this class.")
+@parts.bad
+@parts.bad_masks
 @options.output("Save here, and leave MODEL as it is.", "MODEL", required=False)
 @options.jobs
 def command(
     model_path: Path,
     sources: tuple[Path, ...],
     label: str | None,
+    bad: Path | None,
+    bad_masks: Path | None,
     output: Path | None,
     jobs: int | None,
 ) -> None:
     """Put new images or classes into a saved model. Its old images are not needed.
 
-    DATA is a folder per class, one class's folder, or a CSV file of path,label. MODEL is replaced
-    only once the new one is whole, and a second add waits for the first.
+    DATA is a folder per class, one class's folder, or a CSV file of path,label. For a model of good
+    parts it may also be images, which are taken as good. MODEL is replaced only once the new one
+    is whole, and a second add waits for the first.
     """
+    if not (sources or bad):
+        raise click.UsageError("Give DATA or --bad.")
+
     from ..base.records import write_model
-    from ..classifier.model import ClassifierModel
-    from ..classifier.training import extend
     from ..files.atomic import check_output, locked
-    from ..files.datasets import read_examples
     from ..models.registry import read_model
 
-    examples = [one for source in sources for one in read_examples(source, label)]
-    images, labels = training.labelled(examples)
-    output = output or model_path
-    check_output(output, [*sources, *images.sources])
-    with locked(output):
+    output, marked = output or model_path, parts.bad_parts(bad, bad_masks)
+    check_output(output, [*sources, *parts.files_of(marked)])
+    with locked(output), work.open_workers(jobs) as idle:
         old = read_model(model_path)
-        if not isinstance(old, ClassifierModel):
+        if old.TAG not in ("classifier", "inspector"):
             raise InputError(f"{model_path}: only the default method can add images; train afresh")
-        with work.open_workers(jobs) as idle, work.watched(idle, "Adding", len(images)) as workers:
-            model = extend(old, images, _like(old.classes, labels, model_path), workers)
+        examples = [one for source in sources for one in _examples(source, label, old, idle)]
+        images, labels = training.labelled(examples)
+        check_output(output, images.sources)
+        with work.watched(idle, "Adding", len(images) + len(marked or ())) as workers:
+            model = _extended(old, images, labels, marked, model_path, workers)
         write_model(model, output)
-    added = len(model.examples) - len(old.examples)
-    if added < len(images):
-        terminal.note(f"Passed over {len(images) - added:,} exact copies of other images")
+    added = _count(model) - _count(old)
+    if (copies := len(images) + len(marked or ()) - added) > 0 and model.TAG == "classifier":
+        terminal.note(f"Passed over {copies:,} exact copies of other images")
     terminal.result(f"Added {added:,} images; now {training.classes_of(model)}: {output}")
+
+
+def _examples(source: Path, label: str | None, model: Any, workers: Workers) -> list[Example]:
+    """Loose images are good parts. A folder of another name may be those, or a new class."""
+    from ..files.datasets import read_examples
+    from ..files.folders import IMAGE_NAME
+
+    if label or not getattr(model, "inspects", False):
+        return read_examples(source, label)
+    own = str(model.classes[0])
+    if IMAGE_NAME.search(source.name) and source.is_file():
+        return read_examples(source, own)
+    examples = read_examples(source)
+    named = {one.label for one in examples} - {own}
+    if model.TAG == "inspector" and named == {source.resolve().name} and not BAD.search(min(named)):
+        return read_examples(source, own)
+    if named == {source.resolve().name} and _mostly_sound(model, examples, workers):
+        raise InputError(
+            f"{source}: these look like the model's own parts, so say what they are: --label {own} "
+            "for good ones, --bad for bad ones, or another --label for a class of their own"
+        )
+    return examples
+
+
+def _mostly_sound(model: Any, examples: list[Example], workers: Workers) -> bool:
+    from ..inspector.model import inspector_of
+
+    results = inspector_of(model, "").inspect(training.labelled(examples[:8])[0], workers)
+    return sum(float((one.drawn() > 1).mean()) for one in results) < len(results) / 4
+
+
+def _extended(
+    old: Any,
+    images: Collection,
+    labels: list[str],
+    bad: Collection | None,
+    path: Path,
+    workers: Workers,
+) -> Any:
+    from ..classifier.training import extend
+    from ..inspector.model import inspector_of
+    from ..models.teaching import taught
+
+    if old.TAG == "classifier" and bad is None:
+        return extend(old, images, _like(old.classes, labels, path), workers)
+    inspector_of(old, path)
+    if others := set(labels) - {str(old.classes[0])}:
+        raise InputError(f"{path}: inspects, so it takes good parts and --bad, not {min(others)!r}")
+    return taught(old, images, bad, workers)
+
+
+def _count(model: Any) -> int:
+    inspector = getattr(model, "inspector", model)
+    good = len(model.examples) if model.TAG == "classifier" else inspector.n_parts
+    return good + (len(inspector.bad_digests) if inspector else 0)
 
 
 def _like(classes: np.ndarray, labels: list[str], model_path: Path) -> np.ndarray:

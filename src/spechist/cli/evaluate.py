@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from . import options, segmenter, terminal, training, work
+from . import options, parts, segmenter, terminal, training, work
 
 if TYPE_CHECKING:
     from ..evaluation.scores import Evaluation
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     epilog="""\b
 Examples:
   spechist evaluate photos/ --train-per-class 5 --report report.html
+  spechist evaluate bottle/ --false-rejects 0.02 --report report.html
   spechist evaluate monday/ --test tuesday/
   spechist evaluate sections/ --scribbles strokes/ --report report.html
   spechist evaluate scans/ --patch 64 --trials 20 --method nearest""",
@@ -46,6 +47,8 @@ Examples:
 @click.option(
     "--report", type=options.PATH, metavar="FILE.html", help="Write a page with pictures."
 )
+@parts.region
+@parts.false_rejects
 @options.layout("table", "json")
 @options.seed
 @options.jobs
@@ -59,6 +62,8 @@ def command(
     patch: int | None,
     top: int,
     report: Path | None,
+    region: Path | None,
+    false_rejects: float | None,
     layout: str,
     jobs: int | None,
     **settings: Any,
@@ -67,7 +72,8 @@ def command(
 
     DATA is a folder per class, a root with train/ and test/, or a CSV file of path,label. Copies
     of an image count once, and images with the same value in a column named group are never
-    parted.
+    parted. If train/ holds good parts alone, the other folders of test/ are bad parts, with any
+    masks in ground_truth/, and an inspector is evaluated.
     """
     if scribbles:
         segmenter.evaluate(data, scribbles, test, report, layout, jobs)
@@ -81,6 +87,13 @@ def command(
     examples, tests = read_examples(data), read_tests(test or held_out_folder(data))
     if report:
         check_output(report, [data, test or data, *(one.path for one in examples + tests)])
+    if tests and len({one.label for one in examples}) == 1 and not patch:
+        method, draws = settings.pop("method"), (per_class, trials, settings["seed"])
+        chosen = parts.settings(method, settings, region=region, false_rejects=false_rejects)
+        parts.evaluate(data, examples, tests, draws, report, layout, jobs, chosen)
+        return
+    if region or false_rejects:
+        raise click.UsageError("--region and --false-rejects need good parts and a test set.")
     with work.open_workers(jobs) as idle:
         with terminal.progress("Reading", None):
             pool = gather(examples, tests, idle, patch)

@@ -23,19 +23,27 @@ Examples:
 def command(model_path: Path, image: Path, output: Path, jobs: int | None) -> None:
     """Show why an image gets its class: the nearest examples, the filters and the regions.
 
-    The examples appear as pictures if the model was trained with --keep-images, and by name
-    otherwise.
+    For a model of good parts, it shows the worst place beside the most alike good part. The
+    examples appear as pictures if the model was trained with --keep-images, and by name otherwise.
     """
     from ..classifier.explanation import explain
-    from ..classifier.figure import check_format
     from ..classifier.model import ClassifierModel
     from ..files.atomic import check_output
+    from ..files.writing import check_figure
     from ..images import Collection
+    from ..inspector.explanation import diagnose
+    from ..inspector.model import inspector_of
     from ..models.registry import read_model
 
-    check_format(output)
+    check_figure(output)
     check_output(output, [model_path, image])
     model = read_model(model_path)
+    if getattr(model, "inspects", False):
+        with work.open_workers(jobs) as workers, terminal.progress("Explaining", None):
+            found = diagnose(inspector_of(model, model_path), Collection.of([image]), workers)
+            found.save(output)
+        terminal.result(found.summary, f"Nearest:  {found.nearest}", f"Picture:  {output}")
+        return
     if not isinstance(model, ClassifierModel):
         raise InputError(f"{model_path}: only the default method explains itself")
     with work.open_workers(jobs) as workers, terminal.progress("Explaining", None):

@@ -55,6 +55,7 @@ def command(
     from ..files.atomic import check_output
     from ..files.datasets import find_images
     from ..files.reading import expand
+    from ..files.spreadsheets import save_table
     from ..images import Collection
 
     if output.suffix.lower() not in (".npy", ".csv"):
@@ -76,9 +77,9 @@ def command(
         )
         if as_array:
             _write_array(output, (len(paths), fitted.n_features), blocks)
-            _write_csv(listing, ["path"], ([str(path)] for path in paths))
+            save_table(listing, ["path"], ([str(path)] for path in paths))
         else:
-            _write_csv(
+            save_table(
                 output, ["path", *fitted.feature_names()], _named(list(map(str, paths)), blocks)
             )
     terminal.result(f"Wrote {len(paths):,} rows of {fitted.n_features:,} features: {output}")
@@ -93,17 +94,6 @@ def _write_array(path: Path, shape: tuple[int, int], blocks: Iterable[np.ndarray
         write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
         for block in blocks:
             file.write(block.astype("<f4", copy=False).data)
-
-
-def _write_csv(path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
-    from ..files.atomic import replacing
-    from ..files.spreadsheets import write_table
-
-    with (
-        replacing(path) as draft,
-        draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-    ):
-        write_table(file, header, rows)
 
 
 def _named(paths: list[str], blocks: Iterable[np.ndarray]) -> Iterator[list[Any]]:

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import io
-import json
 import math
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from ..errors import InputError
 from . import options, terminal, work
 
 if TYPE_CHECKING:
@@ -24,7 +20,7 @@ if TYPE_CHECKING:
 
 class Verdict(NamedTuple):
     path: str
-    ranking: list[tuple[Any, float]]  # classes with their probabilities, the likeliest first
+    ranking: list[tuple[Any, float | None]]  # classes and probabilities, the likeliest first
     novelty: float | None
     unknown: bool
 
@@ -66,19 +62,17 @@ def command(
     from ..base.prediction import NOVELTY_THRESHOLD
     from ..models.registry import read_model
 
-    model, failures = read_model(model_path), []
+    model, failures = (
+        read_model(model_path, "classifier", "published", "inspector"),
+        work.Failures(),
+    )
     threshold = NOVELTY_THRESHOLD if threshold is None else threshold
-
-    def report(error: InputError) -> None:
-        failures.append(error)
-        terminal.error(str(error))
-
-    paths = list(_paths(sources, report))
+    paths = work.images_in(sources, failures)
     with (
         work.open_workers(jobs, scheduler) as idle,
         work.watched(idle, "Predicting", len(paths)) as workers,
     ):
-        tolerant = replace(workers, on_error=lambda _, error: report(error))
+        tolerant = replace(workers, on_error=lambda _, error: failures.report(error))
         verdicts = list(_verdicts(model, paths, top, threshold, tolerant))
     top = min(top, len(model.classes))
     if layout == "json":
@@ -89,17 +83,6 @@ def command(
         _print_table(verdicts, top)
     if failures:
         click.get_current_context().exit(1)
-
-
-def _paths(sources: tuple[Path, ...], report: Callable[[InputError], None]) -> Iterator[FilePath]:
-    from ..files.datasets import find_images
-    from ..files.reading import expand
-
-    for source in sources:
-        try:
-            yield from expand(find_images(source))
-        except InputError as error:
-            report(error)
 
 
 def _verdicts(
@@ -116,6 +99,7 @@ def _verdicts(
     columns = map(str, paths), model.classes[order].tolist(), best.tolist(), novelties.tolist()
     for path, labels, shares, novelty in zip(*columns, strict=True):
         if not math.isnan(shares[0]):  # an image that failed has been reported
+            shares = [None] if getattr(model, "inspects", False) else shares
             shown = None if math.isnan(novelty) else round(novelty, 6)
             yield Verdict(path, list(zip(labels, shares, strict=True)), shown, novelty > threshold)
 
@@ -125,7 +109,7 @@ def _print_table(verdicts: list[Verdict], top: int) -> None:
         [
             path,
             f"unknown (nearest: {ranking[0][0]})" if unknown else str(ranking[0][0]),
-            f"{ranking[0][1]:.3f}",
+            "-" if ranking[0][1] is None else f"{ranking[0][1]:.3f}",
             "-" if novelty is None else f"{novelty:.3f}",
             ", ".join(f"{label} {share:.3f}" for label, share in ranking[1:]),
         ]
@@ -135,20 +119,13 @@ def _print_table(verdicts: list[Verdict], top: int) -> None:
 
 
 def _print_csv(verdicts: list[Verdict], top: int) -> None:
-    from ..files.spreadsheets import write_table
-
     header = ["path", "label", "probability", "novelty", "unknown"]
     header += [f"{name}_{rank}" for rank in range(2, top + 1) for name in header[1:3]]
     rows = (
         [path, *ranking[0], novelty, unknown, *(cell for pair in ranking[1:] for cell in pair)]
         for path, ranking, novelty, unknown in verdicts
     )
-    table = io.StringIO()
-    write_table(table, header, rows)
-    if sys.stdout.isatty():
-        terminal.result(*table.getvalue().splitlines())
-    else:  # a program needs the names exactly, whatever the locale
-        click.echo(table.getvalue().encode("utf-8", "surrogateescape"), nl=False)
+    terminal.csv(header, rows)
 
 
 def _print_json(verdicts: list[Verdict]) -> None:
@@ -156,5 +133,5 @@ def _print_json(verdicts: list[Verdict]) -> None:
     for path, ranking, novelty, unknown in verdicts:
         top = [{"label": label, "probability": share} for label, share in ranking]
         record = {"path": path, **top[0], "novelty": novelty, "unknown": unknown, "top": top}
-        records.append(json.dumps(record))
-    click.echo("[" + ",\n ".join(records) + "]")
+        records.append(record)
+    terminal.json_list(records)

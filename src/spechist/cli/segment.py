@@ -155,6 +155,7 @@ def _learnt(images: list[Any], drawn: list[Any], workers: Workers) -> Labelling:
 def _map_anomalies(plans: list[Outputs], path: Path, jobs: int | None) -> list[dict[str, Any]]:
     from ..images import Workers
     from ..images.raster import Raster
+    from ..inspector.maps import map_sweep
     from ..models.registry import read_model
     from ..report.maps import check_exact, write_anomalies
 
@@ -163,10 +164,10 @@ def _map_anomalies(plans: list[Outputs], path: Path, jobs: int | None) -> list[d
         raise InputError("--anomaly maps one image into one file; for many, use spechist inspect")
     check_exact(plan.labels, deep=True)
     model, raster = read_model(path), Raster.of(plan.images[0])
-    if not hasattr(model, "local"):
-        raise InputError(f"{path}: only a classifier of the default method maps anomalies")
-    with work.watched(Workers(jobs), "Mapping", len(raster.blocks)) as workers:
-        sweep = model.local.sweep(raster, model.local.meter)
+    if model.TAG not in ("classifier", "inspector"):
+        raise InputError(f"{path}: only the default classifier and an inspector map anomalies")
+    sweep = map_sweep(model, raster) if model.TAG == "inspector" else model.anomaly_sweep(raster)
+    with work.watched(Workers(jobs), "Mapping", len(sweep.raster.blocks)) as workers:
         found = write_anomalies(sweep, plan.labels, plan.overlay, workers)
     shares = {f"share_above_{level:g}": round(share, 6) for level, share in found.shares.items()}
     return [

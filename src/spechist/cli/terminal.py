@@ -6,13 +6,15 @@ characters are spelled out.
 
 from __future__ import annotations
 
+import io
+import json
 import logging
 import sys
 import threading
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -63,6 +65,21 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> N
         for cells, side in zip(zip(header, *rows, strict=True), align, strict=True)
     ]
     result(*("  ".join(cells).rstrip() for cells in zip(*columns, strict=True)))
+
+
+def csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from ..files.spreadsheets import write_table
+
+    write_table(text := io.StringIO(), header, rows)
+    if sys.stdout.isatty():
+        result(*text.getvalue().splitlines())
+    else:  # a program needs the names exactly, whatever the locale
+        click.echo(text.getvalue().encode("utf-8", "surrogateescape"), nl=False)
+
+
+def json_list(records: Iterable[Any]) -> None:
+    """Print a list with a record on each line."""
+    click.echo("[" + ",\n ".join(map(json.dumps, records)) + "]")
 
 
 def _padded(cells: list[str], side: str) -> list[str]:

@@ -2,15 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..errors import InputError
 from . import terminal
 
 if TYPE_CHECKING:
+    from ..files.decoding import FilePath
     from ..images import Workers
+
+
+class Failures(list[Exception]):
+    """Files that could not be used. Each is reported at once, and the command goes on."""
+
+    def report(self, error: Exception) -> None:
+        self.append(error)
+        terminal.error(str(error))
+
+
+def images_in(sources: Iterable[Path], failures: Failures) -> list[FilePath]:
+    """Every image, and every slice of a stack, that these files, folders and lists name."""
+    from ..files.datasets import find_images
+    from ..files.reading import expand
+
+    images = []
+    for source in sources:
+        try:
+            images += expand(find_images(source))
+        except InputError as error:
+            failures.report(error)
+    return images
 
 
 @contextmanager

@@ -8,9 +8,10 @@ The segmenter takes *invariants*: derivatives at each pixel, and their means ove
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import NamedTuple
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from ..engine.pyramid import reduce
 from ..errors import InputError
 from ..filters import Filter
 from ..images import luminance
+from ..images.threads import spread
 
 #: A cell of the first level is ``2 ** CELL_OCTAVES`` pixels of the image wide.
 CELL_OCTAVES = 3
@@ -50,7 +52,7 @@ def gaussian_derivatives(sigma: float, elongation: float, orientations: int) -> 
         y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1] / sigma
         cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
         across, along = x * cos + y * sin, (y * cos - x * sin) / stretch
-        window = np.exp(-(across**2 + along**2) / 2)
+        window = np.exp(-(across**2 + along**2) / 2) * (np.hypot(x, y) * sigma < reach + 0.5)
         kernel = window * {"spot": across**2 + along**2, "ridge": across**2, "edge": across}[name]
         kernel -= window * kernel.sum() / window.sum()
         return Filter(
@@ -68,63 +70,82 @@ def gaussian_derivatives(sigma: float, elongation: float, orientations: int) -> 
 class Tails:
     """How an image becomes grids of cells, each level with cells twice as wide as the last.
 
-    A level's channels are the logarithms of the peak responses: of the first filter an octave
-    finer, of every filter, and of the first filter on each tint. Then come the cell's *tones*:
-    its mean brightness and tints. None changes when the whole image gets brighter.
+    A level's channels are logarithms of peak responses: of `fine` on the octave below, of
+    `filters`, and of a spot on each tint. Then come the cell's *tones*, its mean brightness and
+    tints. None changes when the whole image gets brighter.
     """
 
     TAG = "tails"
 
+    #: A spot and hairlines. Past the first level, the spot alone says something new.
+    fine: tuple[Filter, ...] = gaussian_derivatives(0.7, 4, 6)[:7]
     filters: tuple[Filter, ...] = gaussian_derivatives(0.95, 2.5, 6)
     n_levels: int = 3
     #: Brightness is logarithmic, but for this share of the image's mean, where noise would swell.
-    dark: float = 0.2
+    dark: float = 0.4
     #: Contrast below this is noise.
     floor: float = 0.01
+    #: Whether each kind of filter's peaks are ranked, so that their orientations do not matter.
+    any_angle: bool = False
 
     def __post_init__(self) -> None:
-        if not (self.filters and 1 <= self.n_levels <= 16 and min(self.dark, self.floor) > 0):
+        sound = self.fine and self.filters and min(self.dark, self.floor) > 0
+        if not (sound and 1 <= self.n_levels <= 16):
             raise InputError(f"impossible tails: {self}")
 
-    def n_channels(self, bands: int) -> int:
-        return 2 * (1 + len(self.filters) + n_tints(bands)) + 1 + n_tints(bands)
+    def widths(self, bands: int) -> list[int]:
+        """Each level's number of channels."""
+        shared = 2 * len(self.filters) + 3 * n_tints(bands) + 1
+        return [shared + 2 * len(self.fine)] + [shared + 2] * (self.n_levels - 1)
 
     def levels(self, pixels: np.ndarray, threads: int = 1) -> list[np.ndarray]:
         """Channels x rows x columns at each level, for an image of bands x height x width."""
         grey = luminance(pixels[None])[0]
         gain = 1 / (self.dark * max(float(np.abs(grey[::3, ::3]).mean()), 1e-30))
-        finer = _compressed(grey, gain)
-        planes = reduce(finer)[None]
-        if len(pixels) > 1:
-            bands = _compressed(reduce(pixels), gain)
-            planes = np.concatenate([planes, np.tensordot(_tint_axes(len(pixels)), bands, 1)])
-        levels = []
-        for _ in range(self.n_levels):
-            levels.append(self._level(finer, planes, threads))
-            finer, planes = planes[0], reduce(planes)
-        return levels
+        first = _compressed(grey, gain)
 
-    def _level(self, finer: np.ndarray, planes: np.ndarray, threads: int) -> np.ndarray:
-        spot, bank = self._banks
-        peaks = [
-            cell_peaks(spot, finer, CELL_OCTAVES, threads),
-            cell_peaks(bank, planes[0], CELL_OCTAVES - 1, threads),
-            *(cell_peaks(spot, tint, CELL_OCTAVES - 1, threads) for tint in planes[1:]),
+        def upper() -> list[list[np.ndarray]]:
+            planes = reduce(first)[None]
+            levels: list[list[np.ndarray]] = [[]]
+            if len(pixels) > 1:
+                bands = _compressed(reduce(pixels), gain)
+                planes = np.concatenate([planes, np.tensordot(_tint_axes(len(pixels)), bands, 1)])
+            for _ in range(self.n_levels - 1):
+                levels[-1] += self._channels(planes, threads)
+                levels.append([self._peaks(self._banks[2], planes[0], CELL_OCTAVES, threads)])
+                planes = reduce(planes)
+            levels[-1] += self._channels(planes, threads)
+            return levels
+
+        halves: list[Callable[[], Any]] = [
+            partial(self._peaks, self._banks[0], first, CELL_OCTAVES, threads),
+            upper,
         ]
-        shape = peaks[0].shape[2:]
-        level = np.concatenate(
-            [*(own.reshape(-1, *shape) for own in peaks), resample(planes, shape)]
-        )
-        responses = level[: -len(planes)]
-        responses *= np.float32(1 / self.floor)
-        responses += 1
-        np.log(responses, out=responses)
-        return level
+        fine, levels = spread(lambda half: half(), halves, threads)
+        levels[0].insert(0, fine)
+        return [np.concatenate(level) for level in levels]
+
+    def _channels(self, planes: np.ndarray, threads: int) -> list[np.ndarray]:
+        banks = [self._banks[1]] + [self._banks[2]] * (len(planes) - 1)
+        peaks = [
+            self._peaks(bank, plane, CELL_OCTAVES - 1, threads)
+            for bank, plane in zip(banks, planes, strict=True)
+        ]
+        return [*peaks, resample(planes, peaks[0].shape[1:])]
+
+    def _peaks(self, bank: Bank, plane: np.ndarray, octaves: int, threads: int) -> np.ndarray:
+        peaks = cell_peaks(bank, plane, octaves, threads)
+        if self.any_angle:
+            odd = np.array([not np.allclose(own, np.flip(own)) for own in bank.kernels])
+            ridges, edges = np.flatnonzero(~odd)[1:], peaks[:, odd]  # half a turn negates an edge
+            peaks[:, ridges] = np.sort(peaks[:, ridges], 1)
+            peaks[:, odd] = np.sort(edges.reshape(-1, *edges.shape[2:]), 0).reshape(edges.shape)
+        return _compressed(peaks.reshape(-1, *peaks.shape[2:]), 1 / self.floor)
 
     @cached_property
-    def _banks(self) -> tuple[Bank, Bank]:
-        kernels = [one.kernel for one in self.filters]
-        return Bank(kernels[:1]), Bank(kernels)
+    def _banks(self) -> list[Bank]:
+        groups = self.fine, self.filters, self.filters[:1]
+        return [Bank([one.kernel for one in group]) for group in groups]
 
 
 def n_tints(bands: int) -> int:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from ..errors import InputError
+from .atomic import replacing
 from .folders import IMAGE_NAME
 
 SUFFIXES = (".csv", ".tsv")
@@ -77,6 +78,15 @@ def write_table(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[obj
         [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row]
         for row in rows
     )
+
+
+def save_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """`write_table` to a file, atomically."""
+    with (
+        replacing(path) as draft,
+        draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+    ):
+        write_table(file, header, rows)
 
 
 def _read_text(path: Path) -> str:

@@ -24,6 +24,7 @@ JPEG = (".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".jfi")
 STRIP_BYTES = 1 << 18
 #: From this many bytes before compression, the 32-bit offsets of a plain TIFF may not reach.
 BIGTIFF_BYTES = (1 << 32) - (1 << 26)
+FIGURES = (".png", ".svg", ".pdf")
 
 
 def is_tiff(path: FilePath) -> bool:
@@ -35,6 +36,17 @@ def check_format(path: FilePath) -> None:
     if not is_tiff(path) and openimageio().ImageOutput.create(os.fspath(path)) is None:
         openimageio().geterror()
         raise InputError(f"{path}: the extension names no image format; try .png or .tif")
+
+
+def check_figure(path: FilePath) -> None:
+    if Path(path).suffix.lower() not in FIGURES:
+        raise InputError(f"{path}: an explanation is saved as {', '.join(FIGURES)}")
+
+
+def write_figure(path: FilePath, figure: Any) -> None:
+    """A Matplotlib figure, atomically."""
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=100)
 
 
 def write_image(path: FilePath, pixels: np.ndarray, calibration: Calibration | None = None) -> None:

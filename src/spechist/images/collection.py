@@ -100,7 +100,7 @@ class Collection:
         else:
             pixels, opaque = _load(source, name, read_masked)
         if mask is not None:
-            mask = _load_mask(mask, pixels.shape[:2], f"the mask of {name}")
+            mask = load_mask(mask, f"the mask of {name}", pixels.shape[:2])
             opaque = mask if opaque is None else mask & opaque
         if opaque is None or opaque.all():
             return Picture(pixels, None, name)
@@ -215,10 +215,10 @@ def _cut(
     return pixels[window], None if present is None else present[window]
 
 
-def _load_mask(source: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
+def load_mask(source: Any, name: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
     """A pixel counts where the mask is above zero, and not transparent."""
     values, present = _load(source, name, lambda path: (read_mask(path), None))
-    if values.shape[:2] != shape:
+    if shape and values.shape[:2] != shape:
         raise InputError(f"{name} has shape {values.shape[:2]}, and the image {shape}")
     mask = np.logical_or.reduce(values > 0, axis=2)
     return mask if present is None else mask & present

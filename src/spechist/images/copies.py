@@ -7,7 +7,8 @@ The first test tells parts in one fixture from copies, and the second a slow tur
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -127,3 +128,12 @@ def _cosines(length: int) -> np.ndarray:
     orders = np.arange(ORDER)[:, None]
     waves = np.cos(np.pi * orders * (np.arange(length) + 0.5) / length) * (orders < length)
     return (waves / length).astype(np.float32)
+
+
+def samples_of(groups: Sequence[str], digests: np.ndarray) -> np.ndarray:
+    """A number for each image, from its group's name or else its own digest."""
+    samples = digests.copy()
+    for index, group in enumerate(groups):
+        if group:
+            samples[index] = int.from_bytes(hashlib.sha256(ascii(group).encode()).digest()[:8])
+    return samples

@@ -23,6 +23,7 @@ class Batch(NamedTuple):
 
     pixels: np.ndarray  # float32: images x bands x height x width
     masks: np.ndarray | None  # bool: images x height x width
+    names: Sequence[str] = ()  # for messages
 
 
 class Stored(NamedTuple):
@@ -67,7 +68,7 @@ def convert(stored: Stored, bands: int) -> Batch:
         for image, mask in zip(pixels, stored.masks, strict=True):
             means = image.sum((1, 2), np.float64, keepdims=True) / np.count_nonzero(mask)
             np.copyto(image, means.astype(np.float32), where=~mask)
-    return Batch(pixels, stored.masks)
+    return Batch(pixels, stored.masks, stored.names)
 
 
 def luminance(pixels: np.ndarray) -> np.ndarray:

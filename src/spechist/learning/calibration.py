@@ -87,3 +87,11 @@ def novelty(strange: np.ndarray, known: np.ndarray) -> np.ndarray:
     above = -np.expm1(-np.maximum(strange - known[-1], 0) / spread)
     below = -np.expm1(-np.maximum(known[0] - strange, 0) / spread)
     return np.clip(inside + step * (above - below), 0, 1)
+
+
+def ranks_in_class(codes: np.ndarray) -> np.ndarray:
+    """How many of its class come before each image."""
+    order = np.argsort(codes, kind="stable")
+    ranks = np.empty(len(codes), int)
+    ranks[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return ranks

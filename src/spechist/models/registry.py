@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 KINDS = {
     "classifier": ("classifier.model.ClassifierModel", "classifier.estimator.ImageClassifier"),
     "segmenter": ("segmenter.model.SegmenterModel", "segmenter.estimator.Segmenter"),
+    "inspector": ("inspector.model.InspectorModel", "inspector.estimator.Inspector"),
     "published": ("published.model.PublishedModel", "published.classifier.PublishedClassifier"),
 }
 
@@ -68,6 +69,13 @@ def read_model(path: str | os.PathLike[str], *tags: str) -> Any:
     if tags and model.TAG not in tags:
         raise InputError(f"{path}: the kind of model is {model.TAG}, not {' or '.join(tags)}")
     return model
+
+
+def read_inspector(path: str | os.PathLike[str]) -> Any:
+    """The `InspectorModel` of either kind of file that inspects."""
+    from ..inspector.model import inspector_of
+
+    return inspector_of(read_model(path), path)
 
 
 def _imported(name: str) -> Any:

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..files.atomic import replacing
-from ..files.spreadsheets import write_table
+from ..files.spreadsheets import save_table
 from ..segmenter.model import Classes
 from .labelling import Measured
 
@@ -36,8 +35,7 @@ def fractions(images: Sequence[Measured], classes: Classes, several: bool) -> li
 def write_objects(path: Path, images: Sequence[Measured], classes: Classes) -> None:
     """A CSV file with a row for each object."""
     rows = (row for image in images for row in _object_rows(image, classes))
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        write_table(file, OBJECT_COLUMNS, rows)
+    save_table(path, OBJECT_COLUMNS, rows)
 
 
 def _object_rows(image: Measured, classes: Classes) -> Iterator[list[Any]]:

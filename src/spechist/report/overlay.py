@@ -54,7 +54,7 @@ class Preview:
         most = np.clip(values.max(), least + 0.3, 2 * STRANGE)
         heat = np.clip((values - least) / (most - least), 0, 1)
         sheet = _Sheet(_blend(background, _flame(heat), 2 * OPACITY * np.minimum(3 * heat, 1)))
-        sheet.key(0, None, "anomaly (1 is typical)")
+        sheet.key(0, None, "anomaly score")
         for line, share in enumerate(np.linspace(1, 0, 5), 1):
             text = f"{least + share * (most - least):.2f}" + " and more" * (line == 1)
             sheet.key(line, _flame(share), text)

@@ -6,15 +6,13 @@ import os
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import jinja2
 import numpy as np
 
-from .. import __version__
 from ..evaluation.scores import Evaluation
 from ..evaluation.splits import members
-from ..files.atomic import replacing
 from ..images import Workers
 from . import likeness
+from .html import write_page
 from .pictures import kernel_picture, thumbnails
 
 #: The map names up to this many classes. Past that, a portrait needs this share of each side.
@@ -36,21 +34,8 @@ def write_report(
     evaluation: Evaluation, title: str, path: str | os.PathLike[str], workers: Workers, top: int = 3
 ) -> None:
     """Write the page atomically. ``workers.progress`` hears of one pass over the images."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("page.html").render(
-        title=title,
-        version=__version__,
-        figures=evaluation.figures(top),
-        **_contents(evaluation, workers),
-    )
-    with replacing(path) as draft:
-        draft.write_text(page, "utf-8", "backslashreplace")
+    contents = _contents(evaluation, workers)
+    write_page("page.html", path, title=title, figures=evaluation.figures(top), **contents)
 
 
 def _contents(evaluation: Evaluation, workers: Workers) -> dict[str, Any]:

@@ -119,7 +119,7 @@ def synthesize(
         raise InputError("only the gradient method makes tileable images")
     rng = _generator(random_state)
     picture = _picture(image, "the example")
-    pixels, masks = images.stack([picture], 1 if method == "gibbs" else picture.pixels.shape[2])
+    pixels, masks, _ = images.stack([picture], 1 if method == "gibbs" else picture.pixels.shape[2])
     mask = np.ones(pixels.shape[2:], bool) if masks is None else masks[0]
     example = Example(pixels[0], mask, _kernels(filters), thread_count(n_jobs))
     kept, free = _boundary(picture, len(example.pixels), size, region, surroundings)
