@@ -9,24 +9,25 @@ from mosaics import photograph
 from scipy import ndimage
 
 from spechist import filters
-from spechist.engine import Bank, groups, learn_edges, resample, tiling, warp
+from spechist.engine import Bank, costs, learn_edges, resample, tiling, warp
 
 seeds = st.integers(0, 2**32 - 1)
 shapes = st.tuples(st.integers(1, 70), st.integers(1, 70))
+strides = st.integers(1, 9) | st.sampled_from([12, 16, 35, 131])
 odd = st.integers(0, 12).map(lambda reach: 2 * reach + 1)
 STANDARD = [one.kernel for one in filters.standard_bank()]
 either_method = pytest.mark.parametrize("tap_cost", [0, np.inf], ids=["direct", "Fourier"])
 
 
-def bank_at(tap_cost, kernels, stride):
+def bank_at(tap_cost, kernels, stride, shape):
     bank = Bank(kernels, stride)
-    with mock.patch.object(groups, "TAP_COST", tap_cost):
-        bank.responses(np.zeros((1, 1, 1)))  # settles the method
+    with mock.patch.object(costs, "TAP_COST", tap_cost):
+        bank.responses(np.zeros((1, *shape)))  # settles the method
     return bank
 
 
 @either_method
-@given(seeds, shapes, st.lists(st.tuples(odd, odd), min_size=1, max_size=9), st.integers(1, 9))
+@given(seeds, shapes, st.lists(st.tuples(odd, odd), min_size=1, max_size=9), strides)
 def test_responses_are_mirrored_convolutions(tap_cost, seed, shape, sizes, stride):
     random = np.random.default_rng(seed)
     kernels = [random.normal(size=size) * 10.0 ** random.integers(-4, 4) for size in sizes]
@@ -34,30 +35,29 @@ def test_responses_are_mirrored_convolutions(tap_cost, seed, shape, sizes, strid
     image = random.random(shape, np.float32)
     samples = np.ix_(*(naive.sampled(side, stride) for side in shape))
     for ours, kernel in zip(
-        bank_at(tap_cost, kernels, stride).responses(image[None])[0], kernels, strict=True
+        bank_at(tap_cost, kernels, stride, shape).responses(image[None])[0], kernels, strict=True
     ):
         exact = naive.response(image, kernel)[samples]
         np.testing.assert_allclose(ours, exact, atol=1e-2 * np.linalg.norm(kernel))
 
 
 @pytest.mark.parametrize("blocks", [1, *tiling.RADICES, 18, 20, 30, 288])
-def test_every_transform_length(blocks, monkeypatch):
+@pytest.mark.parametrize("upright", [False, True])
+def test_every_transform_length(blocks, upright, monkeypatch):
     length = tiling.BLOCK * blocks
-    cover = tiling.Cover(0, 0, length)
-    monkeypatch.setattr(
-        tiling, "cheapest_cover", lambda size, *_: cover if size != 5 else tiling.Cover(0, 0, 16)
-    )
-    monkeypatch.setattr("spechist.engine.groups.tiling", tiling.tiling.__wrapped__)
-    monkeypatch.setattr(groups, "TAP_COST", np.inf)
+    sides = (length, 16) if upright else (16, length)
+    monkeypatch.setattr("spechist.engine.groups.fourier_cost", lambda *_: (0, *sides))
+    monkeypatch.setattr(costs, "TAP_COST", np.inf)
     random = np.random.default_rng(blocks)
     image, kernel = random.random((5, length - 4), np.float32), random.normal(size=(3, 5))
+    image, kernel = (image.T, kernel.T) if upright else (image, kernel)
     ours = Bank([kernel]).responses(image[None])[0, 0]
     np.testing.assert_allclose(ours, naive.response(image, kernel), atol=2e-2)
 
 
 @either_method
 @settings(max_examples=40)
-@given(seeds, shapes, st.integers(1, 6), st.integers(2, 25), st.booleans())
+@given(seeds, shapes, strides, st.integers(2, 25), st.booleans())
 def test_histograms_count_the_right_pixels(tap_cost, seed, shape, stride, bins, masked):
     random = np.random.default_rng(seed)
     # Whole numbers against edges halfway between them leave rounding no say.
@@ -65,11 +65,32 @@ def test_histograms_count_the_right_pixels(tap_cost, seed, shape, stride, bins, 
     kernels = [random.integers(-1, 2, size) + 0.0 for size in ((1, 1), (3, 3), (5, 3))]
     edges, grid = np.arange(bins - 1) - bins // 2 + 0.5, tuple(random.integers(1, 5, 2).tolist())
     mask = random.random(shape) < 0.6 if masked else None
-    ours = bank_at(tap_cost, kernels, stride).histograms(
+    ours = bank_at(tap_cost, kernels, stride, shape).histograms(
         image[None], np.tile(edges, (3, 1)), grid, mask[None] if masked else None
     )
     exact = [naive.histograms(image, kernel, edges, stride, grid, mask) for kernel in kernels]
     np.testing.assert_allclose(ours[0], exact, atol=1e-6)
+
+
+@either_method
+@pytest.mark.parametrize("stride", [1, 3, 8])
+def test_each_image_of_a_batch_counts_under_its_own_small_mask(tap_cost, stride):
+    random, shape = np.random.default_rng(stride), (530, 610)  # several tiles, some masked whole
+    images, masks = random.integers(0, 6, (3, *shape)), np.zeros((3, *shape), bool)
+    masks[0, 7:40, 590:], masks[1, 300:, 33:50], masks[2, ::131, ::97] = True, True, True
+    kernel, edges = random.integers(-1, 2, (5, 3)) + 0.0, np.arange(-4.5, 5)
+    ours = bank_at(tap_cost, [kernel], stride, shape).histograms(images, edges[None], (2, 1), masks)
+    for image, mask, own in zip(images, masks, ours[:, 0], strict=True):
+        exact = naive.histograms(image + 0.0, kernel, edges, stride, (2, 1), mask)
+        np.testing.assert_allclose(own, exact, atol=1e-6)
+
+
+def test_on_a_wide_grid_only_its_own_pixels_are_filtered():
+    image = photograph("gravel")[:300, :400] / 255
+    padded = Bank(STANDARD, 16).padded_responses(image[None])[0]
+    samples = np.ix_(naive.sampled(300, 16), naive.sampled(400, 16))
+    exact = [naive.response(image, kernel)[samples] for kernel in STANDARD]
+    np.testing.assert_allclose(padded[..., :25], exact, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["gravel", "noise"])

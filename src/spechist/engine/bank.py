@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from ..images.threads import spread
+from .cells import grid_cells, histograms_from, masked_cells
 from .groups import Group, Planner, Sink
 from .target import aligned
-from .tiling import Shape, fold_of, grid_cells, histograms_from, masked_cells, sample_positions
+from .tiling import Shape, sample_positions
 
 _NO_PLANES, _NO_EDGES = np.empty((0, 0, 0, 0), np.float32), np.empty((0, 0), np.float32)
 _NO_COUNTS = np.empty((0, 0, 0, 0))
@@ -39,7 +40,7 @@ class Bank:
     def responses(self, pixels: np.ndarray, threads: int = 1) -> np.ndarray:
         """Images x filters x rows x columns, at the one stride that all the filters share."""
         width = len(sample_positions(pixels.shape[2], self.strides[0]))
-        step = self.strides[0] // fold_of(self.strides[0])
+        step = self.strides[0] // self._planner.groups(pixels.shape[1:])[0].fold
         return self.padded_responses(pixels, threads)[..., ::step, : width * step : step]
 
     def padded_responses(self, pixels: np.ndarray, threads: int = 1) -> np.ndarray:
@@ -47,10 +48,11 @@ class Bank:
         if len(set(self.strides)) > 1:
             raise ValueError("responses at different strides do not stack")
         pixels = np.ascontiguousarray(pixels, np.float32)
-        cells = grid_cells(pixels.shape[1:], (1, 1), self.strides[0])
+        first = self._planner.groups(pixels.shape[1:])[0]
+        cells = grid_cells(pixels.shape[1:], (1, 1), first.stride, first.fold)
         planes = aligned((len(pixels), len(self.kernels), len(cells.down.T), len(cells.across.T)))
         sink = Sink(planes, cells, _NO_EDGES, _NO_COUNTS)
-        spread(lambda job: job[0].run(pixels, job[1], sink), self._jobs(pixels), threads)
+        spread(lambda job: job[0].run(pixels, job[1], sink), self._jobs(pixels, threads), threads)
         return planes
 
     def histograms(
@@ -70,7 +72,9 @@ class Bank:
         if len(edges) != len(self.kernels) or (masks is not None and masks.shape != pixels.shape):
             raise ValueError("edges must match the kernels, and masks the pixels")
         shape = len(pixels), len(edges), grid[0] * grid[1], edges.shape[1]
-        cells = {own: masked_cells(pixels.shape[1:], grid, own, masks) for own in set(self.strides)}
+        size = pixels.shape[1:]
+        folds = {group.stride: group.fold for group in self._planner.groups(size)}
+        cells = {own: masked_cells(size, grid, own, fold, masks) for own, fold in folds.items()}
 
         def count(job: Job) -> np.ndarray:
             group, tiles = job
@@ -78,17 +82,19 @@ class Bank:
             group.run(pixels, tiles, Sink(_NO_PLANES, cells[group.stride], edges, counts))
             return counts
 
-        above = np.add.reduce(spread(count, self._jobs(pixels), threads))  # whole numbers, so exact
+        above = np.add.reduce(
+            spread(count, self._jobs(pixels, threads), threads)
+        )  # whole numbers, so exact
         totals = {stride: own.totals() for stride, own in cells.items()}
-        return histograms_from(above, np.stack([totals[own] for own in self.strides], axis=1))
+        return histograms_from(above, np.array([totals[s] for s in self.strides]).swapaxes(0, 1))
 
     @cached_property
     def _planner(self) -> Planner:
         return Planner(self.kernels, self.strides)
 
-    def _jobs(self, pixels: np.ndarray) -> list[Job]:
+    def _jobs(self, pixels: np.ndarray, threads: int) -> list[Job]:
         groups = self._planner.groups(pixels.shape[1:])
-        return [(group, tiles) for group in groups for tiles in group.jobs(pixels.size)]
+        return [(group, tiles) for group in groups for tiles in group.jobs(pixels, threads)]
 
 
 def learn_edges(samples: np.ndarray, bins: int, ceilings: np.ndarray | float) -> np.ndarray:

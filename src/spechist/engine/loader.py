@@ -27,7 +27,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from ..images.threads import fork_safe_lock
-from .target import CPU, ENTRY, FEATURES
+from .target import CPU, ENTRY, FEATURES, address
 
 KEPT_SECONDS = 7 * 24 * 3600
 LOG = logging.getLogger("spechist")
@@ -68,7 +68,7 @@ def _flatten(value: Any, words: list[int]) -> Hashable:
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise TypeError("kernels take C-contiguous arrays")
-        words += (value.ctypes.data, *value.shape)
+        words += (address(value), *value.shape)
         return value.dtype, value.ndim
     if isinstance(value, tuple):
         return tuple([_flatten(item, words) for item in value])

@@ -78,7 +78,7 @@ def make_spectra(
         strip, column = strip[order], column[order]
         starts.append(used + np.searchsorted(strip % n_strips, np.arange(n_strips + 1)))
         routes.append(np.column_stack([strip * width + column, slots[column % len(slots)]]))
-        gains.append(points[strip, column] / np.float32(height * width))
+        gains.append(points[strip, column] / np.float32(2 * height * width))  # see `_forward`
         used += len(strip)
     table, joined = aligned((used, 2, LANES)), np.concatenate(gains)
     table[:, 0], table[:, 1] = joined.real, joined.imag

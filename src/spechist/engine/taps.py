@@ -47,7 +47,7 @@ def make_taps(bundles: list[Bundle], down: Windows, across: Windows) -> Taps:
     places = np.concatenate([bundle.places for bundle in bundles])[:, None] * [[1], [-1]]
     phase = (places[..., 1] + across.reach) % across.fold
     width = across.sources.shape[1]
-    columns = phase * (width // across.fold) + (places[..., 1] + across.reach) // across.fold
+    columns = phase * across.span + (places[..., 1] + across.reach) // across.fold
     pairs = [bundle.members + [-1] * (BUNDLE - len(bundle.members)) for bundle in bundles]
     return Taps(
         np.array(pairs, np.int32).reshape(len(bundles), -1, 2),

@@ -8,9 +8,11 @@ import numpy as np
 from ..taps import BUNDLE
 from ..target import LANES
 from .counting import deliver
-from .lanes import Pointer, Value, Variable, loop, splat, vectorised
+from .lanes import Pointer, Value, Variable, loop, minimum, pickers, splat, vectorised
 
 ROWS_AT_ONCE = 2
+#: So many rows stay in the first cache even if they all fall into one of its sets.
+ROWS_READ = 8
 
 
 def filter_tiles(taps: Any, pixels: np.ndarray, tiles: Any, scratch: Any, sink: Any) -> None:
@@ -35,10 +37,11 @@ def filter_tiles(taps: Any, pixels: np.ndarray, tiles: Any, scratch: Any, sink: 
 @vectorised
 def _read(image: Pointer, rows: Pointer, columns: Pointer, tile: Pointer) -> None:
     height, width = tile.shape
-    for y in loop(0, height):
-        line = image + rows[y] * image.shape[1]
+    for top in loop(0, height, ROWS_READ):
         for x in loop(0, width, LANES):
-            tile.store(y * width + x, line.pick(columns + x))
+            for pick in pickers(columns + x):
+                for y in loop(top, minimum(top + ROWS_READ, height)):
+                    tile.store(y * width + x, pick(image + rows[y] * image.shape[1]))
 
 
 @vectorised

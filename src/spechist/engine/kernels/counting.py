@@ -20,6 +20,7 @@ from .lanes import (
     loop,
     maximum,
     minimum,
+    opaque,
     splat,
     vectorised,
     when,
@@ -53,6 +54,9 @@ def _count(strip: Pointer, pair: Pointer, place: list[Value], sink: Any) -> None
     n_masks, mask_height, width = cells.masks.shape
     mask = cells.masks + (minimum(image, n_masks - 1) * mask_height * width + left)
     mask_pitch, n_across = where(mask_height > 1, width, 0), cells.across.shape[0]
+    # AVX-512 adds under a mask in one instruction, but LLVM takes two if it knows the addend.
+    one = Value(_SHORTS([1] * 2 * LANES))
+    one = opaque(one) if LANES == 16 else one
     for chunk in loop(0, n_edges, EDGES_AT_ONCE):
         edges = [sink.edges + (own * n_edges + chunk) for own in filters]
         last = minimum(n_edges - chunk, EDGES_AT_ONCE) - 1
@@ -67,7 +71,7 @@ def _count(strip: Pointer, pair: Pointer, place: list[Value], sink: Any) -> None
             for y in loop(start, stop):
                 values = rounded(Point.load(strip, y - top), mask.load(y * mask_pitch) * down[y])
                 for limit, tally in zip(limits, tallies, strict=True):
-                    tally.value = where(values > limit, tally.value + 1, tally.value)
+                    tally.value = where(values > limit, tally.value + one, tally.value)
             for cell in loop(0, where(start < stop, n_across, 0)):
                 begins, ends = cells.columns[2 * cell], cells.columns[2 * cell + 1]
                 with when(maximum(left, begins) < minimum(left + LANES, ends)):

@@ -44,6 +44,9 @@ class Point:
             self.re * other.re - self.im * other.im, self.re * other.im + self.im * other.re
         )
 
+    def conjugate(self) -> Point:
+        return Point(self.re, -self.im)
+
     def scaled(self, factor: float) -> Point:
         return Point(self.re * factor, self.im * factor)
 
@@ -64,10 +67,15 @@ def dft(points: list[Point]) -> list[Point]:
     factor = next((f for f in (4, 2, 3) if n % f == 0 and f < n), None)
     if factor is None:
         return _odd_dft(points)
+    rest = n // factor
+    if math.gcd(factor, rest) == 1:  # Good and Thomas's order needs no rotations
+        parts = [
+            dft([points[(j * rest + i * factor) % n] for i in range(rest)]) for j in range(factor)
+        ]
+        joined = [dft([part[k] for part in parts]) for k in range(rest)]
+        return [joined[k % rest][k % factor] for k in range(n)]
     parts = [dft(points[j::factor]) for j in range(factor)]
-    joined = [
-        dft([part[k].rotated(j * k, n) for j, part in enumerate(parts)]) for k in range(n // factor)
-    ]
+    joined = [dft([own[k].rotated(j * k, n) for j, own in enumerate(parts)]) for k in range(rest)]
     return [column[j] for j in range(factor) for column in joined]
 
 

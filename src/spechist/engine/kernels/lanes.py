@@ -98,24 +98,6 @@ class Pointer:
     def store(self, index: Value | int, vector: Value) -> None:
         builder.store(vector.ir, self._vector(index), align=4)
 
-    def pick(self, indices: Pointer) -> Value:
-        """The items at `LANES` indices, in one load if they follow each other."""
-        words = ir.VectorType(ir.IntType(32), LANES)
-        own = builder.load(builder.bitcast(indices.data, words.as_pointer()), align=4)
-        starts = Value(builder.sub(own, words(list(range(LANES)))))
-        same = builder.bitcast(starts.equals(shuffle(starts, starts, [0] * LANES)).ir, _BITS)
-        result = Variable(splat(0))
-        with builder.if_else(builder.icmp_signed("==", same, _BITS(-1))) as (in_a_row, scattered):
-            with in_a_row:
-                result.value = self.load(indices[0])
-            with scattered:
-                vector = VECTOR(ir.Undefined)
-                for lane in range(LANES):
-                    item = builder.load((self + indices[lane]).data)
-                    vector = builder.insert_element(vector, item, INT(lane))
-                result.value = Value(vector)
-        return result.value
-
     def add_sum(self, index: Value | int, vector: Value) -> None:
         """Add up a vector's lanes into one float64."""
         total = builder.extract_element(vector.across_lanes().ir, INT(0))
@@ -147,6 +129,38 @@ class Variable:
 
 def splat(number: float) -> Value:
     return Value(VECTOR([float(number)] * LANES))
+
+
+def pickers(indices: Pointer) -> Iterator[Callable[[Pointer], Value]]:
+    """Runs a block once, with the fastest way to take the items at `LANES` indices from a line."""
+    words, lanes = ir.VectorType(ir.IntType(32), LANES), list(range(LANES))
+    own = builder.load(builder.bitcast(indices.data, words.as_pointer()), align=4)
+
+    def run_as(order: list[int]) -> ir.Value:
+        starts = Value(builder.sub(own, words(order)))
+        same = builder.bitcast(starts.equals(shuffle(starts, starts, [0] * LANES)).ir, _BITS)
+        return builder.icmp_signed("==", same, _BITS(-1))
+
+    def one_by_one(line: Pointer) -> Value:
+        vector = VECTOR(ir.Undefined)
+        for lane, place in enumerate(places):
+            vector = builder.insert_element(vector, builder.load((line + place).data), INT(lane))
+        return Value(vector)
+
+    places, forwards, backwards = [indices[i] for i in lanes], run_as(lanes), run_as(lanes[::-1])
+    with builder.if_then(forwards):
+        yield lambda line: line.load(places[0])
+    with builder.if_then(backwards):
+        yield lambda line: shuffle(line.load(places[-1]), splat(0), lanes[::-1])
+    with builder.if_then(builder.not_(builder.or_(forwards, backwards))):
+        yield one_by_one
+
+
+def opaque(constant: Value) -> Value:
+    """The same value, which the optimiser can no longer simplify instructions by."""
+    slot = cgutils.alloca_once_value(builder.current, constant.ir)
+    builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r,~{memory}", [slot], True)
+    return Value(builder.load(slot))
 
 
 def shuffle(a: Value, b: Value, lanes: list[int]) -> Value:
