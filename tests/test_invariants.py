@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from spechist.engine import invariants, pyramid
-from spechist.features.dense import REACH, Invariants, opponents, sample
+from spechist.features.dense import REACH, Invariants, opponents
 from spechist.segmenter.exposure import Response
 
 MEAN, SLOPE, BEND = np.array([1, 4, 1]) / 6, np.array([-0.5, 0, 0.5]), np.array([1.0, -2, 1])
@@ -39,7 +39,7 @@ def test_the_kernels_match_plain_filters(shape):
 
 
 def rows_of(image, places):
-    return sample(Invariants().describe(opponents(image)), np.array(places))
+    return pyramid.sample(Invariants().describe(opponents(image)), np.array(places))
 
 
 IMAGE = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 30, (321, 321, 3)), (2, 1, 0))

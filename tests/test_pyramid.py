@@ -36,5 +36,5 @@ def test_enlarging_and_sampling_are_bilinear(shape, octaves):
     np.testing.assert_allclose(pyramid.expand(small, octaves, shape), wanted, atol=1e-6)
     last = pyramid.expand(small, octaves, (1, shape[1]), shape[0] - 1)
     np.testing.assert_allclose(last, wanted[:, -1:], atol=1e-6)
-    sampled = pyramid.sample(small, octaves, places.reshape(2, -1).T)
+    sampled = pyramid.sample([(octaves, small)], places.reshape(2, -1).T)
     np.testing.assert_allclose(sampled.T.reshape(wanted.shape), wanted, atol=1e-6)

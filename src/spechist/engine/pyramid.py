@@ -6,6 +6,8 @@ Pixel ``i`` of a level lies on pixel ``2 * i`` of the one below, so a side of ``
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .loader import Kernel
@@ -56,13 +58,17 @@ def expand(
     return out
 
 
-def sample(planes: np.ndarray, octaves: int, places: np.ndarray) -> np.ndarray:
-    """Places x planes: what `expand` gives at these places, each a row and a column."""
-    stack, places = _stacked(planes), np.ascontiguousarray(places, np.int64)
-    if ((places < 0) | (places >> octaves >= stack.shape[1:])).any():
-        raise ValueError(f"places outside planes of {planes.shape}")
-    out = np.empty((len(places), len(stack)), np.float32)
-    _sample(stack, octaves, places, out)
+def sample(stacks: Sequence[tuple[int, np.ndarray]], places: np.ndarray) -> np.ndarray:
+    """Places x planes: what `expand` gives at places (row, column), for (octaves, planes) pairs."""
+    stacks = [(octaves, _stacked(planes)) for octaves, planes in stacks]
+    places, first = np.ascontiguousarray(places, np.int64), 0
+    least, most = places.min(initial=0), np.array([axis.max(initial=0) for axis in places.T])
+    out = np.empty((len(places), sum(len(planes) for _, planes in stacks)), np.float32)
+    for octaves, planes in stacks:
+        if least < 0 or (most >> octaves >= planes.shape[1:]).any():
+            raise ValueError(f"places outside planes of {planes.shape}")
+        _sample(planes, octaves, places, first, out)
+        first += len(planes)
     return out
 
 

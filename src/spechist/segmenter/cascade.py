@@ -62,10 +62,8 @@ class Passes:
     fine: Network
 
     def after(self, exposure: Affine) -> Passes:
-        n_context = CONTEXT_LEVELS * self.fine.shape[1]
-        scales, offsets = (part[: self.fine.shape[0] - n_context] for part in exposure)
-        rest = np.zeros(n_context)
-        fine = self.fine.after(np.append(scales, rest + 1), np.append(offsets, rest))
+        n_inputs, n_classes = self.fine.shape
+        fine = self.fine.after(*exposure.of_first(n_inputs - CONTEXT_LEVELS * n_classes, n_inputs))
         return Passes(self.coarse.after(*exposure), fine)
 
 

@@ -36,8 +36,17 @@ class Affine(NamedTuple):
     scales: np.ndarray
     offsets: np.ndarray
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return rows * self.scales.astype(np.float32) + self.offsets.astype(np.float32)
+    def __call__(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        out = np.multiply(rows, self.scales.astype(np.float32), out)
+        out += self.offsets.astype(np.float32)
+        return out
+
+    def of_first(self, count: int, total: int) -> Affine:
+        """For ``total`` channels, of which all but the first few stay as they are."""
+        rest = np.zeros(total - count)
+        return Affine(
+            np.append(self.scales[:count], rest + 1), np.append(self.offsets[:count], rest)
+        )
 
     def then(self, other: Affine) -> Affine:
         return Affine(self.scales * other.scales, self.offsets * other.scales + other.offsets)

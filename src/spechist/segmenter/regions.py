@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.pyramid import sample
 from ..engine.windows import pool
-from ..features.dense import Channel, sample
+from ..features.dense import Channel
 from ..images.threads import spread
 from ..learning.network import Network, Schedule, train_network
 from ..learning.potts import BROAD

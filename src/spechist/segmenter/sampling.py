@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import pyramid
+from ..engine.pyramid import reduce, sample
 from ..errors import InputError
-from ..features.dense import sample
 from ..images.raster import Block
 from ..images.threads import spread
 from .model import Classes, Marks, marks_in
-from .scene import Described, Scene, opaque_in, scattered
+from .scene import Described, Scene, opaque_in
 
 #: An image lends at most this many blocks, unless it takes more to meet all of its classes.
 BLOCKS = 8
@@ -35,27 +34,24 @@ class Patch(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """Pixels of a patch: first the labelled ones, and then others from all over it."""
+    """Some of a patch's labelled pixels."""
 
     patch: Patch
     places: np.ndarray  # in the described rectangle
-    codes: np.ndarray  # of the labelled ones
-    crowding: np.ndarray  # the share of the pixels around each of those that are labelled too
+    codes: np.ndarray
+    crowding: np.ndarray  # the share of the pixels around each that are labelled too
     rows: np.ndarray
 
 
 def labelled(draws: Sequence[Draw]) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and codes of the labelled pixels."""
-    rows = np.vstack([draw.rows[: len(draw.codes)] for draw in draws])
-    return rows, np.concatenate([draw.codes for draw in draws])
+    """The rows and codes of several draws."""
+    if len(draws) == 1:
+        return draws[0].rows, draws[0].codes
+    return np.vstack([one.rows for one in draws]), np.concatenate([one.codes for one in draws])
 
 
-def unlabelled(draws: Sequence[Draw]) -> np.ndarray:
-    return np.vstack([draw.rows[len(draw.codes) :] for draw in draws])
-
-
-def draw_pixels(patch: Patch, rates: np.ndarray, others: int) -> Draw:
-    """Each class's marks at its rate, evenly spread, and ``others`` more pixels."""
+def draw_pixels(patch: Patch, rates: np.ndarray) -> Draw:
+    """Each class's marks at its rate, evenly spread."""
     described, rng, picks = patch.described(), np.random.default_rng(0), []
     for code in np.flatnonzero(patch.counts):
         marked = np.flatnonzero(patch.marks == code + 1)
@@ -65,8 +61,8 @@ def draw_pixels(patch: Patch, rates: np.ndarray, others: int) -> Draw:
     chosen = np.sort(np.concatenate(picks))
     corner = [part.start for part in patch.block.within(described.outer)]
     places = np.column_stack(np.divmod(chosen, patch.marks.shape[1]))
-    crowding = pyramid.sample(pyramid.reduce(patch.marks > 0, 2), 2, places)[:, 0]
-    places = np.vstack([places + corner, scattered(described, patch.block, others)])
+    crowding = sample([(2, reduce(patch.marks > 0, 2))], places)[:, 0]
+    places += corner
     codes = patch.marks.ravel()[chosen].astype(int) - 1
     return Draw(patch, places, codes, crowding, sample(described.stacks, places))
 

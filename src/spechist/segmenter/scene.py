@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine.pyramid import sample
 from ..errors import InputError
-from ..features.dense import REACH, Invariants, Stack, n_tints, opponents, sample
+from ..features.dense import REACH, Invariants, Stack, n_tints, opponents
 from ..images.pixels import MAX_VALUE, white
 from ..images.raster import Block, Raster
 

@@ -7,21 +7,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..engine.pyramid import sample
 from ..errors import InputError
-from ..features.dense import Channel, sample
+from ..features.dense import Channel
 from ..images import Workers
 from ..images.threads import serial_blas, spread
 from ..learning.network import Network, Schedule, train_network
-from .cascade import CELLS, FINE_SCALES, Cascade, Passes, Regions, context, logits, softmax, winners
+from .cascade import (
+    CELLS,
+    CONTEXT_LEVELS,
+    Cascade,
+    Passes,
+    Regions,
+    context,
+    finest,
+    logits,
+    softmax,
+    winners,
+)
 from .exposure import Affine, Reference, learn_reference
 from .model import Classes, Marks, SegmenterModel
 from .regions import Field, learn_regions
-from .sampling import Draw, draw_pixels, find_patches, labelled, unlabelled
-from .scene import Scene
+from .sampling import Draw, draw_pixels, find_patches, labelled
+from .scene import Scene, scattered
 from .tones import learn_tones
 
 #: Labelled pixels that are learnt from, and other pixels from which the classes' shares are judged.
-LABELLED, UNLABELLED = 16_000, 10_000
+LABELLED, UNLABELLED = 16_000, 20_000
 #: Classes are drawn in proportion to this power of their labelled pixels.
 BALANCE = 0.5
 COARSE, FINE = Schedule(steps=800), Schedule(steps=600, decay=0.7, seed=1)
@@ -55,18 +67,17 @@ def train_segmenter(
     counts = np.sum([patch.counts for patch in patches], 0)
     shares = counts**BALANCE / (counts**BALANCE).sum()
     covered = counts.sum() / sum(patch.marks.size for patch in patches)
-    rates, others = (
-        LABELLED * (1 + covered * (MASK_EFFORT - 1)) * shares / counts,
-        -(-UNLABELLED // len(patches)),
-    )
-    draws = spread(lambda patch: draw_pixels(patch, rates, others), patches, threads)
+    rates = LABELLED * (1 + covered * (MASK_EFFORT - 1)) * shares / counts
+    draws = spread(lambda patch: draw_pixels(patch, rates), patches, threads)
 
     reference, exposures = _exposures(draws, channels, threads)
-    draws = [draw._replace(rows=exposures[draw.patch.image](draw.rows)) for draw in draws]
-    examples = _Examples(draws, exposures, channels, shares, covered)
+    for draw in draws:
+        exposures[draw.patch.image](draw.rows, out=draw.rows)
+    examples = _Examples(draws, *labelled(draws), exposures, channels, shares, covered)
     regions = examples.regions(threads)
     passes = None if regions and len(regions.codes) == len(counts) else examples.passes(threads)
-    cascade = Cascade(len(counts), passes, regions, learn_tones(*labelled(draws), channels))
+    tones = learn_tones(examples.rows, examples.codes, channels)
+    cascade = Cascade(len(counts), passes, regions, tones)
     knows_grey = any(patch.scene.raster.bands == 1 for patch in patches)
     return SegmenterModel(classes, bands, knows_grey, features, reference, cascade)
 
@@ -88,43 +99,52 @@ class _Examples:
     """The drawn pixels, standardised."""
 
     draws: list[Draw]
+    rows: np.ndarray
+    codes: np.ndarray
     exposures: dict[int, Affine]
     channels: tuple[Channel, ...]
     shares: np.ndarray  # in which the classes are shown to a network
     covered: float  # the share of the pixels that is labelled
 
+    def regions(self, threads: int) -> Regions | None:
+        fields = [Field.of(d.patch, self.exposures[d.patch.image]) for d in self.draws[:FIELDS]]
+        return learn_regions(fields, self.rows, self.codes, self.channels, threads)
+
     def passes(self, threads: int) -> Passes:
         noise = NOISE * NOISE_GROWTH ** np.array([one.level - 1 for one in self.channels])
         noise[[one.oriented for one in self.channels]] *= ORIENTED_NOISE
-        coarse = self._learn(self.draws, noise, COARSE)
-        n_fine = sum(not one.pooled and one.scale < FINE_SCALES for one in self.channels)
-        draws = spread(lambda draw: self._with_context(draw, coarse, n_fine), self.draws, threads)
-        noise = np.append(noise[:n_fine], np.full(draws[0].rows.shape[1] - n_fine, CONTEXT_NOISE))
-        return Passes(coarse, self._learn(draws, noise, FINE))
+        scenes = {draw.patch.image: draw.patch.scene for draw in self.draws}
+        surveyed = [self.exposures[image](scene.survey.rows) for image, scene in scenes.items()]
+        coarse = self._learn(self.rows, np.vstack(surveyed), noise, COARSE)
+        seconds = spread(lambda draw: self._second_rows(draw, coarse), self.draws, threads)
+        rows, anywhere = map(np.vstack, zip(*seconds, strict=True))
+        noise = noise[[one.level < CELLS for one in self.channels]]
+        noise = np.append(noise, np.full(rows.shape[1] - len(noise), CONTEXT_NOISE))
+        return Passes(coarse, self._learn(rows, anywhere, noise, FINE))
 
-    def regions(self, threads: int) -> Regions | None:
-        fields = [Field.of(d.patch, self.exposures[d.patch.image]) for d in self.draws[:FIELDS]]
-        return learn_regions(fields, *labelled(self.draws), self.channels, threads)
+    def _second_rows(self, draw: Draw, coarse: Network) -> list[np.ndarray]:
+        """What the second pass sees at the labelled pixels, and at others all over the patch."""
+        described, exposure = draw.patch.described(), self.exposures[draw.patch.image]
+        [cells] = logits([coarse.after(*exposure)], described.stacks, CELLS)
+        others = scattered(described, draw.patch.block, -(-UNLABELLED // len(self.draws)))
+        seen = finest(described.stacks) + context(softmax(cells))
+        rows = sample(seen, np.vstack([draw.places, others]))
+        n_fine = rows.shape[1] - CONTEXT_LEVELS * len(cells)
+        return np.split(exposure.of_first(n_fine, rows.shape[1])(rows), [len(draw.places)])
 
-    def _with_context(self, draw: Draw, coarse: Network, n_fine: int) -> Draw:
-        adapted = coarse.after(*self.exposures[draw.patch.image])
-        [cells] = logits([adapted], draw.patch.described().stacks, CELLS)
-        around = sample(context(softmax(cells)), draw.places)
-        return draw._replace(rows=np.hstack([draw.rows[:, :n_fine], around]))
-
-    def _learn(self, draws: list[Draw], noise: np.ndarray, schedule: Schedule) -> Network:
+    def _learn(
+        self, rows: np.ndarray, anywhere: np.ndarray, noise: np.ndarray, schedule: Schedule
+    ) -> Network:
         ends = MASK_NOISE, MASK_DECAY, MASK_EFFORT
         calm, decay, effort = (1 + self.covered * (end - 1) for end in ends)
-        rows, codes = labelled(draws)
-        schedule = schedule._replace(
-            decay=decay * schedule.decay, steps=round(effort * schedule.steps)
-        )
+        steps = round(effort * schedule.steps)
+        schedule = schedule._replace(decay=decay * schedule.decay, steps=steps)
         # The pixels of a dab say less each than those of a line.
-        weights = 1 / np.concatenate([draw.crowding for draw in draws])
-        weights = weights * (self.shares / np.bincount(codes, weights))[codes]
-        network = train_network(rows, codes, weights, calm * noise, schedule)
-        drawn, anywhere = network.logits(rows.T), network.logits(unlabelled(draws).T)
-        return network.favouring(_unbiasing(drawn, codes, weights, anywhere))
+        weights = 1 / np.concatenate([draw.crowding for draw in self.draws])
+        weights = weights * (self.shares / np.bincount(self.codes, weights))[self.codes]
+        network = train_network(rows, self.codes, weights, calm * noise, schedule)
+        drawn, found = network.logits(rows.T), network.logits(anywhere.T)
+        return network.favouring(_unbiasing(drawn, self.codes, weights, found))
 
 
 def _unbiasing(

@@ -83,16 +83,23 @@ def _double(line: np.ndarray, out: np.ndarray) -> None:
         out[-1] = line[len(out) // 2]
 
 
-def sample(planes: np.ndarray, octaves: int, places: np.ndarray, out: np.ndarray) -> None:
-    """The enlarged planes at these places (row, column): places x planes."""
+def sample(
+    planes: np.ndarray, octaves: int, places: np.ndarray, first: int, out: np.ndarray
+) -> None:
+    """The enlarged planes at places (row, column), into ``out`` from its column ``first`` on."""
     height, width = planes.shape[1:]
     for place in range(len(places)):
-        row, column = places[place, 0], places[place, 1]
-        y, x = row >> octaves, column >> octaves
+        row, column, target = places[place, 0], places[place, 1], out[place, first:]
+        y, x = np.uint64(row >> octaves), np.uint64(column >> octaves)
+        if not octaves:
+            for index in range(len(planes)):
+                target[index] = planes[index, y, x]
+            continue
         down, across = np.float32(row / (1 << octaves) - y), np.float32(column / (1 << octaves) - x)
-        below, right = min(y + 1, height - 1), min(x + 1, width - 1)
+        below = np.uint64(min((row >> octaves) + 1, height - 1))
+        right = np.uint64(min((column >> octaves) + 1, width - 1))
         for index in range(len(planes)):
-            plane = planes[index]
-            near = plane[y, x] + down * (plane[below, x] - plane[y, x])
-            far = plane[y, right] + down * (plane[below, right] - plane[y, right])
-            out[place, index] = near + across * (far - near)
+            near = planes[index, y, x] + down * (planes[index, below, x] - planes[index, y, x])
+            far = planes[index, y, right]
+            far += down * (planes[index, below, right] - far)
+            target[index] = near + across * (far - near)
