@@ -37,9 +37,10 @@ LABELLED, UNLABELLED = 16_000, 20_000
 #: Classes are drawn in proportion to this power of their labelled pixels.
 BALANCE = 0.5
 COARSE, FINE = Schedule(steps=800), Schedule(steps=600, decay=0.7, seed=1)
-#: The noise on a channel of level 1, and its growth with each level: strokes hold fewer
-#: independent samples of a coarse channel.
-NOISE, NOISE_GROWTH, CONTEXT_NOISE = 0.45, 1.4, 0.4
+#: The noise on a channel of level 1, its growth with each level, and that on the context. Strokes
+#: hold fewer independent samples of a coarse channel. The first figures are for the smaller of
+#: these amounts of labels, in pixels weighed by their spread, and the second ones for the larger.
+AMOUNTS, NOISE, NOISE_GROWTH, CONTEXT_NOISE = (1500, 20_000), (0.55, 0.45), (2.0, 1.4), (0.8, 0.4)
 #: Channels that change as the image turns get this much more, so that they count only if decisive.
 ORIENTED_NOISE = 3.0
 #: Where every pixel is labelled, the weights' decay and the noise are this much weaker.
@@ -111,7 +112,12 @@ class _Examples:
         return learn_regions(fields, self.rows, self.codes, self.channels, threads)
 
     def passes(self, threads: int) -> Passes:
-        noise = NOISE * NOISE_GROWTH ** np.array([one.level - 1 for one in self.channels])
+        amount = np.log(sum((1 / draw.crowding).sum() for draw in self.draws))
+        least, growth, on_context = (
+            np.interp(amount, np.log(AMOUNTS), ends)
+            for ends in (NOISE, NOISE_GROWTH, CONTEXT_NOISE)
+        )
+        noise = least * growth ** np.array([one.level - 1 for one in self.channels])
         noise[[one.oriented for one in self.channels]] *= ORIENTED_NOISE
         scenes = {draw.patch.image: draw.patch.scene for draw in self.draws}
         surveyed = [self.exposures[image](scene.survey.rows) for image, scene in scenes.items()]
@@ -119,7 +125,7 @@ class _Examples:
         seconds = spread(lambda draw: self._second_rows(draw, coarse), self.draws, threads)
         rows, anywhere = map(np.vstack, zip(*seconds, strict=True))
         noise = noise[[one.level < CELLS for one in self.channels]]
-        noise = np.append(noise, np.full(rows.shape[1] - len(noise), CONTEXT_NOISE))
+        noise = np.append(noise, np.full(rows.shape[1] - len(noise), on_context))
         return Passes(coarse, self._learn(rows, anywhere, noise, FINE))
 
     def _second_rows(self, draw: Draw, coarse: Network) -> list[np.ndarray]:
