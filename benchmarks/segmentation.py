@@ -1,4 +1,8 @@
-"""Segmentation and anomaly maps: accuracy, speed against scikit-image, and memory."""
+"""Segmentation and anomaly maps: accuracy, speed against scikit-image, and memory.
+
+Each set of real images is DATA/micrographs/NAME/, with train/images, train/scribbles, train/truth,
+test/images and test/truth. Truth of 0 is not scored.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -16,12 +20,15 @@ import tifffile
 from scipy import ndimage
 from skimage import feature, future
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import jaccard_score, roc_auc_score
 
 import spechist
 from spechist.files.writing import write_image
 
 PATCH, TILE = 24, 256
+FOLDERS = "train/images", "train/scribbles", "train/truth", "test/images", "test/truth"
+Images = list[np.ndarray]
+Predictor = Callable[[Images], Images]
 PEER_SCRIPT = """
 import sys, numpy
 from PIL import Image
@@ -39,6 +46,67 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+
+
+def segmenter(images: Images, labels: Images) -> Predictor:
+    return spechist.Segmenter().fit(images, labels).predict
+
+
+def forest(images: Images, labels: Images) -> Predictor:
+    """scikit-image's features and a random forest, on up to 50,000 pixels."""
+
+    def describe(image: np.ndarray) -> np.ndarray:
+        axis = -1 if image.ndim == 3 else None
+        return feature.multiscale_basic_features(image, sigma_max=16, channel_axis=axis)
+
+    rows = np.concatenate([describe(one)[own > 0] for one, own in zip(images, labels, strict=True)])
+    classes = np.concatenate([own[own > 0] for own in labels])
+    chosen = np.random.default_rng(0).permutation(len(rows))[:50_000]
+    trees = RandomForestClassifier(50, max_depth=10, n_jobs=-1, random_state=0)
+    trees.fit(rows[chosen], classes[chosen])
+    return lambda others: [future.predict_segmenter(describe(one), trees) for one in others]
+
+
+def mean_iou(labels: Images, truth: Images) -> float:
+    found, wanted = (np.concatenate([one.ravel() for one in own]) for own in (labels, truth))
+    found, wanted = found[wanted > 0], wanted[wanted > 0]
+    return 100 * jaccard_score(wanted, found, labels=np.unique(wanted), average="macro")
+
+
+def corrected(scribbles: np.ndarray, labels: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """With up to ten more dabs a class, where the labels were wrong."""
+    random, scribbles, (y, x) = np.random.default_rng(0), scribbles.copy(), np.indices(truth.shape)
+    for label in np.unique(truth[truth > 0]):
+        wrong = np.argwhere((truth == label) & (labels != label))
+        for row, column in random.permutation(wrong)[:10]:
+            scribbles[(np.hypot(y - row, x - column) < 5) & (truth == label)] = label
+    return scribbles
+
+
+def micrographs(root: Path) -> list[str]:
+    """Mean IoU in three settings, each as ours / the forest's; the gain from corrections; times."""
+    images, scribbles, truth, others, other_truth = (
+        [spechist.read_image(path) for path in sorted((root / folder).iterdir())]
+        for folder in FOLDERS
+    )
+
+    def scores(learn: Callable[[Images, Images], Predictor]) -> list[float]:
+        predict = learn(images, scribbles)
+        from_masks = learn(images, truth)(others)
+        same = mean_iou(predict(images), truth)
+        return [same, mean_iou(predict(others), other_truth), mean_iou(from_masks, other_truth)]
+
+    ours, theirs = scores(segmenter), scores(forest)
+    more = list(map(corrected, scribbles, segmenter(images, scribbles)(images), truth))
+    gain = mean_iou(segmenter(images, more)(images), truth) - ours[0]
+    runners = {
+        "ours": lambda: segmenter(images, scribbles)(images + others),
+        "peer": lambda: forest(images, scribbles)(images + others),
+    }
+    seconds = common.race(runners, 1)
+    pairs = [f"{one:.1f} / {other:.1f}" for one, other in zip(ours, theirs, strict=True)]
+    times = *map(common.duration, seconds.values()), f"{seconds['peer'] / seconds['ours']:.1f}x"
+    return [root.name, *pairs, f"{gain:+.1f}", *times]
 
 
 def scikit_image(image: np.ndarray, scribbles: np.ndarray) -> np.ndarray:
@@ -138,6 +206,8 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--side", type=int, default=5000, help="of the tiled TIFF; try 20000")
     arguments = parser.parse_args()
+    header = ["Set", "Scribbled", "Others", "From masks", "Corrections", "Ours", "Forest", "Ratio"]
+    common.print_table(header, map(micrographs, sorted(arguments.data.glob("micrographs/*/"))))
     mosaics = [spechist.read_image(path) for path in sorted(arguments.data.glob("mosaics/0*"))]
     truth = spechist.read_image(arguments.data / "mosaics" / "truth.png")
     common.print_table(["Task", "Runs", "Mean", "Worst"], accuracy(arguments.data, mosaics, truth))
