@@ -166,7 +166,7 @@ class _Stages:
     def evidence(self, block: Block, described: Described) -> _Evidence:
         outer, stacks, opaque = described
         cells = self.cascade.cells(stacks, self.threads)[:, *block.within(outer, 1 << CELLS)]
-        return _Evidence(block, outer, cells, opaque, stacks)
+        return _Evidence(block, outer, cells.copy(), opaque, stacks)
 
     def conclude(self, block: Block, around: list[_Evidence]) -> np.ndarray:
         own = next(one for one in around if one.block == block)
