@@ -135,7 +135,7 @@ def test_a_scene_computes_its_features_once(monkeypatch):
 
 def test_blocks_give_what_one_piece_gives(monkeypatch):
     image, _, strokes = everything(0)
-    monkeypatch.setattr(regions, "KEPT_CELLS", 0.7)
+    monkeypatch.setattr(regions, "KEPT_IN_ALL", 0.7)
     model = Segmenter().fit([image], [strokes]).model_
     assert model.cascade.passes and model.cascade.regions
     whole = scene.Scene.of(np.tile(image, (3, 2))[:745, :701])

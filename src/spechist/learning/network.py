@@ -23,7 +23,7 @@ class Schedule(NamedTuple):
 
     steps: int = 500
     batch: int = 256
-    units: int = network.UNIT_STEP
+    units: int = network.UNIT_STEP  # at least; many classes get up to four times as many
     rate: float = 0.01
     decay: float = 1.0
     seed: int = 0
@@ -90,8 +90,9 @@ def train_network(
     """
     rng, n_features = np.random.default_rng(schedule.seed), rows.shape[1]
     n_classes = int(codes.max()) + 1
-    hidden = rng.standard_normal((n_features + 1, schedule.units), np.float32) / n_features**0.5
-    output = rng.standard_normal((n_classes, schedule.units), np.float32) / schedule.units**0.5
+    units = schedule.units * min(4, 1 + n_classes // 10)
+    hidden = rng.standard_normal((n_features + 1, units), np.float32) / n_features**0.5
+    output = rng.standard_normal((n_classes, units), np.float32) / units**0.5
     hidden[-1] = 0
     steps = np.arange(1, schedule.steps + 1)
     rates = schedule.rate * np.minimum(steps / WARM_UP, 2 - 2 * (steps - 1) / len(steps)).clip(0, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,11 @@ class Segmenter(TakesImages, BaseEstimator):
         height and width, with 0 for unlabelled, or are coloured strokes as for `segment`, or None.
         """
         sources = Collection.of(images).sources
-        if isinstance(labels, str | os.PathLike) or getattr(labels, "ndim", 3) < 3:
+        if (
+            isinstance(labels, str)
+            or not isinstance(labels, Iterable)
+            or getattr(labels, "ndim", 3) < 3
+        ):
             raise InputError("labels is a list with a label image for each image; pass [labels]")
         self.model_, _ = learn(sources, list(labels), Workers(self.n_jobs))
         return self

@@ -23,14 +23,16 @@ from .exposure import Affine
 from .sampling import Patch
 from .scene import Described
 
-SCHEDULE = Schedule(steps=150)
+#: For telling which classes are broad, and then for learning those.
+TRIAL, SCHEDULE = Schedule(steps=150), Schedule(steps=300)
 NOISE, NOISE_GROWTH = 0.5, 1.6
 #: Values get this much more, as light falls unevenly over a broad region.
 SHADING = 3
 #: Channels up to this level are seen. Wider ones would pull borders towards the stronger texture.
 TOP_LEVEL = 4
-#: A class is broad if these shares of its strokes, and its sure cells, outlast a strong smoothing.
-KEPT_STROKES, KEPT_CELLS = 0.97, 0.94
+#: A class is broad if these shares of its strokes and its sure cells outlast a strong smoothing,
+#: and the last one of the sure cells of all such classes.
+KEPT_STROKES, KEPT_CELLS, KEPT_IN_ALL = 0.97, 0.7, 0.945
 #: A stroke may lie this many cells beyond its region, and examples lie this far inside it.
 SLACK, MARGIN = 3, 2
 #: How many cells from their strokes regions may grow, in each round.
@@ -75,27 +77,29 @@ def learn_regions(
     """From the labelled pixels' standardised rows. None unless two classes or more are broad."""
     kept = np.concatenate([_some(np.flatnonzero(codes == c), STROKES) for c in np.unique(codes)])
     strokes = rows[kept], codes[kept]
-    network = _learn(*strokes, channels)
+    network = _learn(*strokes, channels, TRIAL)
     drawn, drawn_kept, sure, sure_kept = sum(
         spread(partial(_survivors, network), fields, threads), np.zeros(1)
     )
     broad = np.flatnonzero((drawn_kept > KEPT_STROKES * drawn) & (sure_kept > KEPT_CELLS * sure))
-    if len(broad) < 2:
+    if len(broad) < 2 or sure_kept[broad].sum() < KEPT_IN_ALL * sure[broad].sum():
         return None
     for reach in REACHES:
         grow = partial(_insides, network, broad, reach, EXAMPLES // len(fields))
         rows, codes = map(np.concatenate, zip(strokes, *spread(grow, fields, threads), strict=True))
-        network = _learn(rows, codes, channels)
+        network = _learn(rows, codes, channels, SCHEDULE)
     own = Network(network.hidden, network.output[broad], network.biases[broad])
     return Regions(own, tuple(broad.tolist()))
 
 
-def _learn(rows: np.ndarray, codes: np.ndarray, channels: Sequence[Channel]) -> Network:
+def _learn(
+    rows: np.ndarray, codes: np.ndarray, channels: Sequence[Channel], schedule: Schedule
+) -> Network:
     seen = np.array([_is_narrow(channel) for channel in channels])
     noise = NOISE * NOISE_GROWTH ** np.array([channel.level - 1 for channel in channels])
     noise[[channel.name == "value" for channel in channels]] *= SHADING
     weights = 1 / np.bincount(codes)[codes]
-    return train_network(rows[:, seen], codes, weights, noise[seen], SCHEDULE).widened(seen)
+    return train_network(rows[:, seen], codes, weights, noise[seen], schedule).widened(seen)
 
 
 def _is_narrow(channel: Channel) -> bool:

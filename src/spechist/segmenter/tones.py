@@ -78,7 +78,7 @@ def _learn(values: np.ndarray, codes: np.ndarray, channels: np.ndarray) -> Tones
         [(own @ lines.T).std(0) for own, lines in zip(classes, between, strict=True)]
     )
     enough = np.array([len(own) >= 8 for own in classes])
-    alike = (gaps <= DISTINCT * np.maximum(scatter, scatter.T) + 1e-2) | ~(enough & enough[:, None])
+    alike = (gaps <= DISTINCT * np.maximum(scatter, scatter.T) + 1e-3) | ~(enough & enough[:, None])
     for _ in range(len(means).bit_length()):
         alike = alike @ alike
     if alike.all():
