@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
 import numpy as np
 
@@ -21,6 +22,10 @@ def write_pixel_report(
     """Write the page atomically."""
     classes = evaluation.classes
     colours = palette(len(classes.names)) if classes.colours is None else classes.colours
+    # A page is passed on, so it does not tell where the images are kept.
+    paths = {name: Path(name).absolute() for name in evaluation.confusions}
+    root = os.path.commonpath([own.parent for own in paths.values()])
+    short = {name: own.relative_to(root).as_posix() for name, own in paths.items()}
     images = [
         (mean_iou(counts), accuracy(counts), name, int(counts.sum()))
         for name, counts in evaluation.confusions.items()
@@ -29,6 +34,7 @@ def write_pixel_report(
         "pixels.html",
         path,
         title=title,
+        short=short,
         evaluation=evaluation,
         mean_iou=mean_iou(evaluation.confusion),
         accuracy=accuracy(evaluation.confusion),
