@@ -246,11 +246,6 @@ def opponents(pixels: np.ndarray) -> np.ndarray:
     return np.einsum("pb,byx->pyx", axes, bands)
 
 
-def sample(stacks: list[Stack], places: np.ndarray) -> np.ndarray:
-    """Places x channels, at pixels given by row and column."""
-    return np.hstack([pyramid.sample(planes, level, places) for level, planes in stacks])
-
-
 def resampled(stacks: list[Stack], level: int, top: int, out: np.ndarray) -> np.ndarray:
     """Fill channels x rows x columns with the stacks on one level, from its row ``top`` on."""
     start = 0

@@ -120,6 +120,9 @@ def _write_picture(
     kind = "float" if first.dtype.kind == "f" else first.dtype.name
     spec = oiio.ImageSpec(first.shape[1], height, first.shape[2], kind)
     spec.attribute("oiio:UnassociatedAlpha", 1)
+    # Light compression of each pixel less its left neighbour: a fifth of the default's time.
+    spec.attribute("png:compressionLevel", 1)
+    spec.attribute("png:filter", 16)
     if scale.known and draft.suffix.lower() == ".png":
         per_metre = [1 / (side * METRES[scale.unit]) for side in (scale.width, scale.height)]
         if all(1000 <= dots < 1 << 31 for dots in per_metre):  # PNG holds them as whole numbers

@@ -23,8 +23,8 @@ from .exposure import Affine
 from .sampling import Patch
 from .scene import Described
 
-#: For telling which classes are broad, and then for learning those.
-TRIAL, SCHEDULE = Schedule(steps=150), Schedule(steps=300)
+#: For the networks that only find examples, and for the one that is kept.
+TRIAL, FINAL = Schedule(steps=150), Schedule(steps=300)
 NOISE, NOISE_GROWTH = 0.5, 1.6
 #: Values get this much more, as light falls unevenly over a broad region.
 SHADING = 3
@@ -75,7 +75,9 @@ def learn_regions(
     threads: int,
 ) -> Regions | None:
     """From the labelled pixels' standardised rows. None unless two classes or more are broad."""
-    kept = np.concatenate([_some(np.flatnonzero(codes == c), STROKES) for c in np.unique(codes)])
+    kept = np.concatenate(
+        [_some(np.flatnonzero(codes == c), STROKES) for c in range(codes.max() + 1)]
+    )
     strokes = rows[kept], codes[kept]
     network = _learn(*strokes, channels, TRIAL)
     drawn, drawn_kept, sure, sure_kept = sum(
@@ -87,7 +89,7 @@ def learn_regions(
     for reach in REACHES:
         grow = partial(_insides, network, broad, reach, EXAMPLES // len(fields))
         rows, codes = map(np.concatenate, zip(strokes, *spread(grow, fields, threads), strict=True))
-        network = _learn(rows, codes, channels, SCHEDULE)
+        network = _learn(rows, codes, channels, FINAL if reach == REACHES[-1] else TRIAL)
     own = Network(network.hidden, network.output[broad], network.biases[broad])
     return Regions(own, tuple(broad.tolist()))
 
