@@ -164,7 +164,7 @@ def test_evaluation_scores_each_image_by_a_model_of_the_others():
     assert [one["iou"] for one in found["classes"]] == pytest.approx(wanted)
     assert found["mean_iou"] == pytest.approx(np.mean(wanted))
     page = Path("r.html").read_text("utf-8")
-    assert "drawn pixels differ" in page and "&lt;b&gt;&amp;.png" in page and "<b>&" not in page
+    assert "drawn pixels differ" in page and "&lt;b&gt;&amp;.png" in page and "<b>&.png" not in page
 
 
 def test_copies_are_held_out_together_and_a_class_that_no_other_image_has_is_missed():

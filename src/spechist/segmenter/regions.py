@@ -80,9 +80,8 @@ def learn_regions(
     )
     strokes = rows[kept], codes[kept]
     network = _learn(*strokes, channels, TRIAL)
-    drawn, drawn_kept, sure, sure_kept = sum(
-        spread(partial(_survivors, network), fields, threads), np.zeros(1)
-    )
+    counts: np.ndarray = np.sum(spread(partial(_survivors, network), fields, threads), 0)
+    drawn, drawn_kept, sure, sure_kept = counts
     broad = np.flatnonzero((drawn_kept > KEPT_STROKES * drawn) & (sure_kept > KEPT_CELLS * sure))
     if len(broad) < 2 or sure_kept[broad].sum() < KEPT_IN_ALL * sure[broad].sum():
         return None
