@@ -5,9 +5,7 @@ A command imports the library inside its function, so that help and usage errors
 
 from __future__ import annotations
 
-import atexit
 import errno
-import gc
 import sys
 from importlib import import_module
 from typing import Any
@@ -79,4 +77,3 @@ Examples:
 @click.version_option(__version__, prog_name="spechist")
 def main() -> None:
     """Recognise textures, defects, faces and objects from a few images, on a CPU."""
-    atexit.register(gc.freeze)  # collecting every module at exit takes a tenth of a short run
