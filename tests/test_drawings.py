@@ -11,6 +11,7 @@ from scipy.ndimage import binary_dilation, binary_erosion, gaussian_filter
 
 from spechist import InputError, photographs, read_image, slices
 from spechist.files.pairing import pair
+from spechist.files.reading import decode
 from spechist.images import Collection
 from spechist.images.raster import Raster
 from spechist.images.scribbles import read_scribbles
@@ -77,6 +78,18 @@ def test_an_inverting_table_changes_nothing(kind):
     tifffile.imwrite("a.tif", MARKS.astype(kind), photometric="miniswhite")
     equal(labels_of("a.tif"), MARKS)
     equal(mask_of("a.tif"), MARKS > 0)
+
+
+@pytest.mark.parametrize("maxval", [2, 3, 200, 255, 1000, 65535])
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_pgm_keeps_its_numbers_whatever_its_maxval(maxval, plain):
+    labels = np.where(MARKS == 2, maxval, MARKS.astype(int))
+    text, raw = " ".join(map(str, labels.flat)), labels.astype(">u2" if maxval > 255 else "u1")
+    header = b"P%d\n# labels\n256 128\n%d\n" % (2 if plain else 5, maxval)
+    Path("a.pgm").write_bytes(header + (f"{text}\n".encode() if plain else raw.tobytes()))
+    equal(decode("a.pgm", stored=True).pixels[..., 0], labels)
+    assert list(read_scribbles("a.pgm", Raster.of(GREY)).values) == [1, maxval]
+    assert read_image("a.pgm").max() == (255 if maxval < 256 else 65535)  # a picture is stretched
 
 
 def test_strokes_that_an_editor_reduced_to_a_palette_are_strokes():

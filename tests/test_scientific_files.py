@@ -331,3 +331,20 @@ def test_a_zarr_group_is_its_one_array_or_is_refused():
     root.create_array("other", shape=GREY.shape, dtype="u1")
     with pytest.raises(InputError, match="name one inside it: 0, other"):
         Raster.of(root)
+
+
+@pytest.mark.parametrize("pixels", [GREY, COLOUR, COLOUR * np.uint16(251), TZCYX[0, 0, 0]])
+@pytest.mark.parametrize(
+    "options", [{}, {"predictor": True, "rowsperstrip": 7}, {"byteorder": ">", "bigtiff": True}]
+)
+def test_lzw_gives_the_stored_values(path, pixels, options):
+    tifffile.imwrite(path, pixels, compression="lzw", **options)
+    equal(read_image(path), pixels, strict=True)
+
+
+def test_an_lzw_picture_under_its_thumbnail_is_found(path):
+    options = {"compression": "lzw", "metadata": None}
+    write_pages(
+        path, (COLOUR[::8, ::8], options | {"subifds": 1, "subfiletype": 1}), (COLOUR, options)
+    )
+    equal(read_image(path), COLOUR)

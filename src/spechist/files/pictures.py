@@ -20,7 +20,7 @@ import numpy as np
 
 from ..errors import InputError
 from .calibration import Calibration
-from .decoding import Decoded, FilePath, check_size, damaged, divide_by_alpha
+from .decoding import Decoded, FilePath, check_size, damaged, divide_by_alpha, opaque
 
 #: libjpeg's complaints that mean pixels are missing. Its others are about headers and padding.
 LOST_DATA = re.compile(r"premature end of data|bad Huffman|bad arithmetic|instead of RST", re.I)
@@ -32,7 +32,7 @@ _ORIENTATION, _EXIF, _EXPOSURE_TIME = 0x0112, 0x8769, 0x829A
 
 
 def read_picture(path: FilePath, head: bytes, *, stored: bool = False) -> Decoded:
-    """The picture in a file that starts with ``head``. With ``stored``, a palette's indices."""
+    """The picture in a file that starts with ``head``. With ``stored``, its own numbers."""
     if head[4:8] == b"ftyp":
         return _by_pillow(path)
     if head.startswith(_JPEG):
@@ -47,6 +47,8 @@ def read_picture(path: FilePath, head: bytes, *, stored: bool = False) -> Decode
         return _by_pillow(path)._replace(lossy=False)  # JPEG 2000 of grey and alpha
     if stored and head.startswith((_PNG, b"GIF8", b"BM")):
         return _indices(path) or decoded
+    if stored and head.startswith((b"P2", b"P5")):
+        return decoded._replace(pixels=_unscaled(path, decoded.pixels))
     return decoded._replace(lossy=True) if head[8:12] == b"WEBP" and b"VP8 " in head else decoded
 
 
@@ -196,6 +198,16 @@ def _indices(path: FilePath) -> Decoded | None:
         entries[: len(listed)] = listed
         orientation = image.getexif().get(_ORIENTATION, 1)
     return Decoded(indices[..., None], entries[indices, 3], entries[:, :3]).upright(orientation)
+
+
+def _unscaled(path: FilePath, pixels: np.ndarray) -> np.ndarray:
+    """A PGM's numbers. OpenImageIO stretches its maxval to white, and rounds down."""
+    with _pillow(path) as image:
+        codec, _, _, arguments = image.tile[0]
+    if codec == "raw":  # maxval is white already
+        return pixels
+    white = opaque(pixels.dtype)
+    return ((pixels * np.uint32(arguments[-1]) + (white - 1)) // white).astype(pixels.dtype)
 
 
 def _animated(path: FilePath) -> InputError:

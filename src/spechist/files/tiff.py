@@ -9,9 +9,10 @@ import re
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 
@@ -19,7 +20,14 @@ from ..errors import InputError
 from .calibration import Calibration
 from .decoding import WHOLE, Decoded, Stack, Window, check_size, check_slices, damaged, window_size
 from .pictures import read_picture
-from .tiff_tags import calibration_of, declares_alpha, interpret, is_alpha, needs_libtiff
+from .tiff_tags import (
+    calibration_of,
+    declares_alpha,
+    interpret,
+    is_alpha,
+    is_plain_lzw,
+    needs_libtiff,
+)
 
 #: tifffile's axes that hold bands: channels, wavelengths and a pixel's samples.
 BANDS = "CES"
@@ -171,7 +179,7 @@ def _window(page: Any, window: Window) -> np.ndarray:
     key, handle = page.keyframe, page.parent.filehandle
     if window == WHOLE or not key.is_tiled or key.imagedepth > 1:
         _check_within(handle, page.dataoffsets, page.databytecounts, key)
-        return page.asarray(squeeze=False, maxworkers=1).reshape(key.shaped)[:, :, *window]
+        return _whole(page).reshape(key.shaped)[:, :, *window]
     planes, _, height, width, samples = key.shaped
     rows, columns = range(height)[window[0]], range(width)[window[1]]
     tall, wide = key.tilelength, key.tilewidth
@@ -194,6 +202,18 @@ def _window(page: Any, window: Window) -> np.ndarray:
             part[:, : tile.shape[1], : tile.shape[2]] = tile
     top, left = rows.start % tall, columns.start % wide
     return covered[:, :, top : top + len(rows), left : left + len(columns)]
+
+
+def _whole(page: Any) -> np.ndarray:
+    """libtiff undoes LZW twice as fast, but refuses some headers that tifffile reads."""
+    pages, handle = page.parent.pages, page.parent.filehandle
+    if is_plain_lzw(page.keyframe) and page.offset == pages.first.offset and not pages.is_multipage:
+        with handle.lock:
+            handle.seek(0)
+            content = handle.read(handle.size)
+        with suppress(imagecodecs.TiffError, IndexError):
+            return imagecodecs.tiff_decode(content)
+    return page.asarray(squeeze=False, maxworkers=1)
 
 
 def _check_within(handle: Any, offsets: Any, counts: Any, key: Any) -> None:

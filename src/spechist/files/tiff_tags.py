@@ -8,7 +8,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from .calibration import METRES, Calibration
 from .decoding import Decoded, divide_by_alpha, opaque
@@ -31,6 +31,20 @@ def needs_libtiff(page: Any) -> bool:
     by_codec = page.compression in _JPEG or page.compression in (33003, 33005, 34712)  # JPEG 2000
     return page.photometric in _CONVERTED or (
         page.photometric == PHOTOMETRIC.YCBCR and not by_codec
+    )
+
+
+def is_plain_lzw(page: Any) -> bool:
+    """Whether it is grey or RGB in LZW strips, of which libtiff and tifffile make the same."""
+    return (
+        page.compression == COMPRESSION.LZW
+        and page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
+        and page.bitspersample in (8, 16)
+        and page.dtype.kind == "u"
+        and page.planarconfig == PLANARCONFIG.CONTIG
+        and page.imagedepth == 1
+        and not page.is_tiled
+        and all(page.databytecounts)
     )
 
 
