@@ -19,9 +19,11 @@ from skimage import measure
 
 import spechist
 from spechist.cli import main
+from spechist.files import tiled
 from spechist.files.calibration import Calibration
 from spechist.files.reading import read_calibration
 from spechist.files.writing import write_image
+from spechist.segmenter import scene
 from spechist.segmenter.objects import ObjectFinder
 
 IMAGES, TRUTH, STROKES = (
@@ -84,6 +86,8 @@ def test_a_stack_with_one_slice_drawn_on_gives_a_calibrated_stack_and_objects():
     labels = tifffile.imread("labels.tif")
     assert labels.shape == TRUTH.shape and np.mean(labels == TRUTH) > 0.96
     assert tifffile.imread("labels-probabilities.tif").shape == (3, 2, 160, 160)
+    with tifffile.TiffFile("labels.tif") as file:
+        assert (file.imagej_metadata["slices"], file.imagej_metadata["max"]) == (3, 2)
     assert read_calibration("labels.tif") == Calibration(0.25, 0.5, "µm", 3)
     table = rows(Path("objects.csv").read_text("utf-8"))
     found = [row for row in table if (row["image"], row["class"]) == ("stack.tif[z=3]", "2")]
@@ -218,3 +222,17 @@ def test_objects_do_not_depend_on_the_strips(numbers, rows):
     ]
     found = np.transpose(finder.objects()).round(9).tolist()
     assert sorted(found) == sorted(np.round(wanted, 9).tolist())
+
+
+def test_an_image_of_many_blocks_is_the_same_from_a_tiled_file_and_from_dask(model, monkeypatch):
+    da = pytest.importorskip("dask.array")
+    monkeypatch.setattr(scene, "SIDE", 256)
+    monkeypatch.setattr(tiled, "LEAST_PIXELS", 0)
+    image = np.tile(IMAGES[2], (4, 5))
+    tifffile.imwrite("large.tif", image, tile=(96, 96))
+    run("segment large.tif --model m.spechist -o out.tif --probabilities -j 3")
+    np.testing.assert_array_equal(tifffile.imread("out.tif"), model.predict([image])[0])
+    [lazy] = model.predict_proba([da.from_array(image, 300)])
+    assert lazy.numblocks == (3, 3, 1)
+    chances = np.moveaxis(tifffile.imread("out-probabilities.tif"), 0, 2)
+    np.testing.assert_array_equal(lazy.compute(), chances)

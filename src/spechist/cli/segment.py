@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from ..report.labelling import Labelling
     from ..report.outputs import Outputs
 
+#: The progress bar moves this many times through an image, which may be large.
+STEPS = 100
+
 
 @click.command(
     "segment",
@@ -96,10 +99,10 @@ def command(
 
     with (
         work.open_workers(jobs, scheduler) as idle,
-        work.watched(idle, "Segmenting", len(images)) as workers,
+        work.watched(idle, "Segmenting", STEPS * len(images)) as workers,
     ):
         task = _from_model(model, probabilities) if model else _learnt(images, drawn, workers)
-        task = replace(task, pixel_size=size, objects=bool(objects))
+        task = replace(task, pixel_size=size, objects=bool(objects), steps=STEPS)
         measured = task.run_all(plans, replace(workers, on_error=report))
     if measured:
         if objects:

@@ -65,12 +65,14 @@ def write_strips(
     *,
     stack: Stack | None = None,
     channels: Sequence[str] = (),
+    white: float | None = None,
 ) -> None:
     """`write_image` for an image that comes a few rows at a time, from the top.
 
     The strips of a ``stack`` run on from one slice to the next; a whole slice is a strip too. With
     names for its ``channels``, the bands are those of a hyperstack and not colours. Both need a
-    TIFF, and so does a georeference, which other formats leave out.
+    TIFF, and so does a georeference, which other formats leave out. Fiji shows a TIFF from 0
+    to ``white``, so that small label numbers do not open as black.
     """
     check_format(path)
     stack, calibration = stack or Stack(), calibration or Calibration()
@@ -80,7 +82,7 @@ def write_strips(
     first = next(rest)
     with replacing(path) as draft:
         if is_tiff(path):
-            _write_tiff(draft, height, first, rest, calibration, stack, channels)
+            _write_tiff(draft, height, first, rest, calibration, stack, channels, white)
         elif draft.suffix.lower() in JPEG:
             draft.write_bytes(_jpeg(np.concatenate([first, *rest])))
         else:
@@ -169,6 +171,7 @@ def _write_tiff(
     calibration: Calibration,
     stack: Stack,
     channels: Sequence[str],
+    white: float | None,
 ) -> None:
     """As an ImageJ hyperstack where that can hold it, which Fiji and napari both open rightly."""
     import tifffile
@@ -186,6 +189,8 @@ def _write_tiff(
     sizes = [(axis, size) for axis, size in sizes if size > 1 or axis in "YX"]
     options = _calibrated(calibration, imagej)
     options["metadata"]["axes"] = "".join(axis for axis, _ in sizes)
+    if white:
+        options["metadata"] |= {"min": 0, "max": white}
     if channels:
         options["metadata"] |= {"Labels": list(channels) * len(stack), "mode": "grayscale"}
     rows = min(height, max(1, STRIP_BYTES // first[:1].nbytes))

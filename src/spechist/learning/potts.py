@@ -45,6 +45,5 @@ class Smoothing(NamedTuple):
         return scores
 
 
-#: For regions of about 100 pixels across and more, for those of 40, and for smaller ones.
+#: For regions of about 100 pixels across and more, and for those of 40.
 BROAD, MEDIUM = Smoothing(9, (8, 6, 4, 3), 2), Smoothing(4, (4, 3, 2), 1)
-FINE = Smoothing(0, (1,), 0)

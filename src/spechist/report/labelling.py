@@ -49,6 +49,7 @@ class Labelling:
     model: SegmenterModel | ClassifierModel
     pixel_size: Calibration | None = None
     objects: bool = False
+    steps: int = 1  # in which progress through one image is told
     #: By the names of the images that were learnt from: their strokes, and any features at hand.
     marks: Mapping[str, Marks] = field(default_factory=dict)
     scenes: Mapping[str, Scene] = field(default_factory=dict)
@@ -71,7 +72,7 @@ class Labelling:
             ):
                 outcomes.append(outcome)
                 if workers.progress:
-                    workers.progress(len(one.images))
+                    workers.progress(self.steps * len(one.images))
         else:
             threads = min(workers.threads, len(files), MAX_THREADS)
             each = replace(workers, n_jobs=max(1, workers.threads // max(threads, 1)))
@@ -86,60 +87,58 @@ class Labelling:
 
     def run(self, outputs: Outputs, workers: Workers) -> list[Measured]:
         """Label one file. A stack gives stacks, and the overlay of its middle slice."""
-        largest, first = int(self.classes.labels.max()), outputs.images[0]
+        largest, first, classes = int(self.classes.labels.max()), outputs.images[0], self.classes
         if largest >> 32:
             raise InputError(f"{outputs.labels}: the label {largest} is past an image's 32 bits")
         check_exact(outputs.labels, deep=largest >= 1 << 16)
-        lookup = np.append(0, self.classes.labels).astype(np.min_scalar_type(largest))
+        lookup = np.append(0, classes.labels).astype(np.min_scalar_type(largest))
         calibration = read_calibration(first).overridden(self.pixel_size)
+        stack = first.stack if isinstance(first, Slice) else Stack()
+        quiet, middle = Workers(workers.n_jobs), len(outputs.images) // 2
+        height, sweeps = self._sweeps(outputs, "numbers", quiet)
         measured: list[Measured] = []
-        previews: dict[int, Preview] = {}
+        overlays: list[np.ndarray] = []
 
-        def labels(index: int, sweep: Sweep) -> Iterator[np.ndarray]:
-            strips, counts = sweep.strips(quiet), np.zeros(len(lookup), int)
-            if index == len(outputs.images) // 2:
-                strips = previews.setdefault(index, Preview(sweep.raster)).watch(strips)
-            finder = ObjectFinder(sweep.raster.shape) if self.objects else None
-            for numbers in strips:
-                for part in np.array_split(numbers, -(-numbers.size // COUNTED_PIXELS)):
-                    counts += np.bincount(part.ravel(), minlength=len(lookup))
-                    if finder and len(part):
-                        finder.add(part)
-                    yield lookup.take(part)
-            found = finder.objects() if finder else None
-            measured.append(Measured(outputs.names[index], calibration, counts[1:], found))
+        def labels() -> Iterator[np.ndarray]:
+            for index, sweep in enumerate(sweeps):
+                meter, preview = (
+                    _Meter(sweep.raster, len(lookup), self.objects),
+                    Preview(sweep.raster),
+                )
+                strips = self._reported(sweep, workers)
+                yield from map(
+                    lookup.take, meter.watch(preview.watch(strips) if index == middle else strips)
+                )
+                measured.append(Measured(outputs.names[index], calibration, *meter.totals()))
+                if index == middle:
+                    shares = measured[-1].pixels / max(measured[-1].pixels.sum(), 1)
+                    overlays.append(preview.classes(classes.names, shares, classes.colours))
 
-        quiet, stack = Workers(workers.n_jobs), first.stack if isinstance(first, Slice) else Stack()
-        height, sweeps = self._sweeps(outputs, "numbers", workers)
         outputs.make_folders()
-        strips = chain.from_iterable(labels(*pair) for pair in enumerate(sweeps))
-        write_strips(outputs.labels, height, strips, calibration, stack=stack)
-        [(index, preview)] = previews.items()
-        shares = measured[index].pixels / max(measured[index].pixels.sum(), 1)
-        write_image(
-            outputs.overlay, preview.classes(self.classes.names, shares, self.classes.colours)
-        )
-        if outputs.probabilities:
-            height, sweeps = self._sweeps(outputs, "probabilities", quiet)
-            strips = chain.from_iterable(sweep.strips(quiet) for sweep in sweeps)
-            names = self.classes.names
-            write_strips(
-                outputs.probabilities, height, strips, calibration, stack=stack, channels=names
-            )
+        write_strips(outputs.labels, height, labels(), calibration, stack=stack, white=largest)
+        write_image(outputs.overlay, overlays[0])
+        if path := outputs.probabilities:
+            _, again = self._sweeps(outputs, "probabilities", quiet)
+            strips = chain.from_iterable(sweep.strips(quiet) for sweep in again)
+            write_strips(path, height, strips, calibration, stack=stack, channels=classes.names)
         return measured
+
+    def _reported(self, sweep: Sweep, workers: Workers) -> Iterator[np.ndarray]:
+        height, top = sweep.raster.shape[0], 0
+        for strip in sweep.strips(Workers(workers.n_jobs)):
+            before, top = self.steps * top // height, top + len(strip)
+            if workers.progress:
+                workers.progress(self.steps * top // height - before)
+            yield strip
 
     def _sweeps(
         self, outputs: Outputs, answer: Answer, workers: Workers
     ) -> tuple[int, Iterator[Sweep]]:
         """The slices' height, and their sweeps, each made as it is needed."""
-
-        def each() -> Iterator[Sweep]:
-            for image, name in zip(outputs.images, outputs.names, strict=True):
-                yield self._sweep(image, name, answer, workers)
-                if workers.progress:
-                    workers.progress(1)
-
-        rest = each()
+        rest = (
+            self._sweep(*one, answer, workers)
+            for one in zip(outputs.images, outputs.names, strict=True)
+        )
         first = next(rest)
         return first.raster.shape[0], chain([first], rest)
 
@@ -150,6 +149,25 @@ class Labelling:
         local, numbers = self.model.local, self.classes.labels
         rule = local.labeller(numbers.astype(np.min_scalar_type(len(numbers))), blanks=True)
         return local.sweep(Raster.of(image), rule)
+
+
+class _Meter:
+    """Counts and measures one image's class numbers on their way to a file."""
+
+    def __init__(self, raster: Raster, n_numbers: int, objects: bool) -> None:
+        self.counts = np.zeros(n_numbers, int)
+        self.finder = ObjectFinder(raster.shape) if objects else None
+
+    def watch(self, strips: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+        for strip in strips:
+            for part in np.array_split(strip, min(len(strip), -(-strip.size // COUNTED_PIXELS))):
+                self.counts += np.bincount(part.ravel(), minlength=len(self.counts))
+                if self.finder:
+                    self.finder.add(part)
+                yield part
+
+    def totals(self) -> tuple[np.ndarray, Objects | None]:
+        return self.counts[1:], self.finder.objects() if self.finder else None
 
 
 def _attempt(task: Labelling, workers: Workers, outputs: Outputs) -> list[Measured] | InputError:

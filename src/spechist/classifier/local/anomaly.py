@@ -56,9 +56,6 @@ class AnomalyMeter:
         distances /= np.outer(*map(_noisiness, cells.shape[1:]))
         return np.maximum(pool(distances, SPOT).min(0, keepdims=True), 0)
 
-    def amend(self, block: Block, evidence: np.ndarray) -> np.ndarray:
-        return evidence
-
     def settle(self, evidence: np.ndarray) -> np.ndarray:
         return evidence
 

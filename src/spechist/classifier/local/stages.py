@@ -4,8 +4,7 @@ The first turns a block's pixels into evidence, a few values a cell. The second 
 the evidence around it into the block's result.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,7 +14,7 @@ from ...features.local import WINDOW, LocalHistograms
 from ...images import Domain
 from ...images.raster import Block, to_batch
 from ...images.threads import serial_blas
-from ...learning.discriminant import EXCLUDED, Discriminant
+from ...learning.discriminant import Discriminant
 from ...learning.potts import Smoothing
 
 #: Pixels read around a block: more than filters and windows reach together.
@@ -38,9 +37,6 @@ class Rule(Protocol):
 
     def measure(self, cells: np.ndarray) -> np.ndarray:
         """Planes of evidence from planes of features."""
-
-    def amend(self, block: Block, evidence: np.ndarray) -> np.ndarray:
-        """A block's evidence, with whatever else is known of that place."""
 
     def settle(self, evidence: np.ndarray) -> np.ndarray:
         """Planes of scores from planes of evidence."""
@@ -75,7 +71,7 @@ class BlockFeatures(NamedTuple):
             planes = (planes * self.trust()).astype(planes.dtype)
             opaque = self.opaque[self.block.within(self.outer)]
         planes = planes[..., *self.block.within(self.outer, CELL)]
-        return Evidence(self.block, rule.amend(self.block, planes), opaque)
+        return Evidence(self.block, planes, opaque)
 
 
 @dataclass(frozen=True)
@@ -138,14 +134,13 @@ class RuleStages:
 
 @dataclass(frozen=True)
 class Labeller:
-    """A `stages.Rule`. Scribbled pixels keep their class, and pull their surroundings along."""
+    """The `Rule` that gives each pixel a class."""
 
     discriminant: Discriminant
     smoothing: Smoothing
     values: np.ndarray  # what the result holds for each class
     #: Whether transparent pixels are 0 in the result, or take the class of their surroundings.
     blanks: bool
-    marks: Mapping[Block, np.ndarray] = field(default_factory=dict)  # class numbers from 1, or 0
 
     @property
     def reach(self) -> int:
@@ -162,35 +157,12 @@ class Labeller:
     def measure(self, cells: np.ndarray) -> np.ndarray:
         return self.discriminant.costs(cells)
 
-    def amend(self, block: Block, evidence: np.ndarray) -> np.ndarray:
-        if block not in self.marks:
-            return evidence
-        return pinned(evidence, seeds_in(self.marks[block]))
-
     def settle(self, evidence: np.ndarray) -> np.ndarray:
         return self.smoothing.settle(evidence)
 
     def pixels(self, block: Block, scores: np.ndarray, opaque: np.ndarray | None) -> np.ndarray:
         codes = best_classes(scores)[: block.shape[0], : block.shape[1]]
-        if block in self.marks:
-            np.subtract(self.marks[block], 1, out=codes, where=self.marks[block] > 0)
         labels = self.values.take(codes)
         if self.blanks and opaque is not None:
             labels[~opaque] = 0
         return labels
-
-
-def seeds_in(marks: np.ndarray) -> dict[int, np.ndarray]:
-    """For each scribbled class's code, which cells hold any of its pixels."""
-    numbers = np.flatnonzero(np.bincount(marks[marks > 0]))
-    return {int(number) - 1: coverage(marks == number) > 0 for number in numbers}
-
-
-def pinned(costs: np.ndarray, seeds: Mapping[int, np.ndarray]) -> np.ndarray:
-    """The costs, but that a scribbled cell allows only the classes scribbled in it."""
-    costs = costs.copy()
-    for cells in seeds.values():
-        costs[:, cells] = EXCLUDED
-    for code, cells in seeds.items():
-        costs[code, cells] = 0
-    return costs
