@@ -1,5 +1,6 @@
 """One real viewer for all of the plug-in's tests, and a user to sit at it."""
 
+import gc
 import os
 import sys
 import time
@@ -17,7 +18,14 @@ def window(tmp_path_factory):
         import napari
 
         viewer = napari.Viewer()
+        # napari 0.10 frees a deleted layer in whichever OpenGL context is current, with or without
+        # a plug-in, and Mesa may then crash at the next draw.
+        canvas = viewer.window._qt_viewer.canvas._scene_canvas
+        finish = canvas.context.finish
+        patch.setattr(canvas.context, "finish", lambda: (canvas.set_current(), finish()))
+        gc.freeze()  # napari collects at each layer that is deleted
         yield viewer
+        gc.unfreeze()
         viewer.close()
 
 

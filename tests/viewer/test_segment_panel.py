@@ -158,7 +158,7 @@ def test_no_closing_or_deleting_loses_strokes(painted):
     painted.close_panel()
     painted.stroke(3, (10, 330), (10, 380))
     strokes = painted.data("bands strokes").copy()
-    layers.clear()
+    painted.viewer.layers.clear()
     painted.open_panel("Segment")
     assert "last painted on bands" in painted.press("Images Open…", "bands.png")
     assert (painted.data("bands strokes") == strokes).all()

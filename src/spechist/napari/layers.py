@@ -98,7 +98,7 @@ class Sheet:
     def take_up(self) -> None:
         """Of the layers that an earlier sheet left, keep the strokes if they still fit."""
         for layer in filter(None, map(self.layer, ["result", "uncertainty"])):
-            self.viewer.layers.remove(layer)
+            layer.data = np.zeros(self.shape, np.uint8)
         if (strokes := self.layer("strokes")) is not None:
             del strokes.metadata[ROLE]
             if strokes.data.shape == self.shape:
@@ -152,8 +152,7 @@ class Sheet:
             labels = Labels(np.zeros(self.shape, np.uint8), opacity=0.35, **self._placed("result"))
             if strokes is not None:
                 labels.colormap = strokes.colormap
-            labels.editable = False
-            labels.events.editable.connect(lambda event: setattr(event.source, "editable", False))
+            lock(labels)
             self._insert(labels, "result", self.image)
         if (uncertainty := self.layer("uncertainty")) is None:
             uncertainty = Image(
@@ -184,6 +183,12 @@ class Sheet:
         if count == image.ndim:
             place |= {name: getattr(image, name) for name in ("rotate", "shear", "affine")}
         return {"name": f"{image.name} {role}", **place}
+
+
+def lock(layer: Labels) -> None:
+    """Paint on it would be lost at the next result. napari unlocks a layer as its view changes."""
+    layer.editable = False
+    layer.events.editable.connect(lambda event: setattr(event.source, "editable", False))
 
 
 def mark(layer: Layer, role: str, image: Layer | None = None) -> None:

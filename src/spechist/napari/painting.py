@@ -21,6 +21,7 @@ from .panel import Panel, counted
 
 START = "Open an image, or try File > Open Sample > spechist."
 HOW = "Paint a stroke or two of each class. Then paint where the result is wrong or unsure."
+KEPT = "The strokes are kept. They come back when you pick a class, or open the image again."
 CLASS_BUTTONS = 6
 
 
@@ -164,8 +165,8 @@ class Painting(Panel):
             place.sheet.show(place.at, result, model, unsure=self.unsure.isChecked())
         for sheet in self.sheets.values():
             sheet.clear_stale(model)
-        waiting = bool(self._backlog)
-        self._backlog = [one for one in self._backlog if one.at not in one.sheet.labelled]
+        waiting = [one for one in self._backlog if one.sheet is self.sheet]
+        self._backlog = [one for one in waiting if one.at not in one.sheet.labelled]
         if waiting:
             left = len(self._backlog)
             self.say(f"{left:,} slices to go." if left else "Every slice is labelled.")
@@ -237,11 +238,14 @@ class Painting(Panel):
 
     def _on_removed(self, event: Any) -> None:
         role, owner = role_of(event.value) or ("", None)
-        if gone := self.sheets.pop(event.value, None):
-            self.sheet, self._backlog = None if self.sheet is gone else self.sheet, []
+        if self.sheet is self.sheets.pop(event.value, False):
+            self.sheet, self._backlog = None, []
+        if self.sheet is None and self.sheets and self._wanted not in self._images():
+            self._wanted = list(self.sheets)[-1]
+            self.soon(self._choose_wanted)
         for sheet in self.sheets.values():
             if sheet.image.unique_id == owner and role == "strokes":
-                self.say("The strokes are kept. Pick a class to get them back.")
+                self.say(KEPT)
             elif sheet.image.unique_id == owner:
                 sheet.labelled.clear()
         self._on_edit()

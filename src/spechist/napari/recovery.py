@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -34,13 +35,17 @@ def folder_for(name: str, shape: tuple[int, ...], sample: np.ndarray) -> Path:
     return Path(os.environ.get("SPECHIST_STROKES") or user_state_path("spechist"), digest[:24])
 
 
-def guard(layer: Labels, folder: Path) -> None:
-    """Keep a copy of the layer from now on, whatever becomes of the panel."""
-    if layer not in _guarded:
-        on_change(layer, lambda event: _guarded[event.source].renew(event.source.data))
+def guard(layer: Labels, folder: Path, strokes: np.ndarray | None = None) -> None:
+    """Keep a copy of the layer from now on, whatever becomes of the panel.
+
+    With ``strokes``, the layer holds those from now on, and the last ones' copy is left as it is.
+    """
+    on_change(layer, _renew)
     if layer not in _guarded or _guarded[layer].path.parent != folder:
         _guarded[layer] = _Copy(folder / f"{time.time_ns()}.npz")
-        _guarded[layer].renew(layer.data)
+    if strokes is not None:
+        layer.data = strokes
+    _guarded[layer].renew(layer.data)
 
 
 def recovered(folder: Path, shape: tuple[int, ...]) -> np.ndarray:
@@ -64,6 +69,10 @@ def on_change(layer: Labels, callback: Callable[..., object]) -> None:
     """Undo and redo have no event of their own; they show as `set_data`, as does a new slice."""
     for emitter in layer.events.paint, layer.events.set_data:
         emitter.connect(callback)
+
+
+def _renew(event: Any) -> None:
+    _guarded[event.source].renew(event.source.data)
 
 
 class _Copy:

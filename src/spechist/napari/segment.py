@@ -13,9 +13,9 @@ from napari.layers import Image
 
 from ..base.records import write_model
 from ..errors import InputError
-from ..files.atomic import check_output, locked, replacing
+from ..files.atomic import check_output, locked
 from ..files.reading import read_calibration, slices
-from ..files.spreadsheets import write_table
+from ..files.spreadsheets import save_table
 from ..files.writing import write_strips
 from ..models.registry import read_model
 from ..report.labelling import Labelling
@@ -67,10 +67,13 @@ class SegmentPanel(Painting):
         sheet = self.chosen()
 
         def add(strokes: np.ndarray) -> None:
-            if sheet is self.sheet:
-                if (old := sheet.layer("strokes")) is not None and not old.data.any():
-                    self.viewer.layers.remove(old)
-                self.choose_strokes(sheet.new_strokes(strokes))
+            """Strokes that are there already stay, in a layer that is no longer learnt from."""
+            if sheet is not self.sheet:
+                return
+            if (layer := sheet.layer("strokes")) is None or layer.data.any():
+                layer = sheet.new_strokes(strokes)
+            layer.data = strokes
+            self.choose_strokes(layer)
 
         if path := self.ask_file(f"Open strokes for {sheet.name}"):
             self.submit(partial(_read_strokes, path, sheet), add)
@@ -164,6 +167,5 @@ def _label_folder(model: SegmenterModel, source: Path, output: Path, batch: Batc
     if measured := Labelling(model, objects=True).run_all(plans, workers):
         write_objects(output / "objects.csv", measured, model.classes)
         rows = fractions(measured, model.classes, True)
-        with replacing(output / "shares.csv") as draft, draft.open("w", encoding="utf-8") as file:
-            write_table(file, list(rows[0]), [list(row.values()) for row in rows])
+        save_table(output / "shares.csv", list(rows[0]), [list(row.values()) for row in rows])
     return len(measured)
