@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import colorsys
 from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from ..images.raster import Raster
 
 #: Pictures are enlarged to at least the first side, and reduced to at most the second.
 LEAST_SIDE, MOST_SIDE = 256, 2048
-LEGEND_WIDTH, MARGIN, LINE, FONT_SIZE = 230, 14, 21, 14
+LEGEND_WIDTH, MARGIN, LINE, FONT_SIZE = 230, 14, 21, 13
 #: The legend names this many classes, the largest, in this many characters.
 LEGEND_CLASSES, NAME_LENGTH = 11, 16
 OPACITY = 0.35
@@ -112,7 +114,7 @@ class _Sheet:
         height, self.left = max(len(picture), LEAST_SIDE), picture.shape[1] + MARGIN
         self.image = Image.new("RGB", (picture.shape[1] + LEGEND_WIDTH, height), "white")
         self.image.paste(Image.fromarray(picture))
-        self.pen, self.font = ImageDraw.Draw(self.image), ImageFont.load_default(FONT_SIZE)
+        self.pen, self.font = ImageDraw.Draw(self.image), ImageFont.truetype(_font(), FONT_SIZE)
 
     def key(self, line: int, colour: np.ndarray | None, text: str) -> None:
         left, top = self.left, MARGIN + line * LINE
@@ -121,6 +123,12 @@ class _Sheet:
             self.pen.rectangle(box, tuple(map(int, colour)), "#444")
             left += 30
         self.pen.text((left, top), text, "black", self.font)
+
+
+def _font() -> Path:
+    """Matplotlib's, found without its slow import. Pillow's own has no Greek or Cyrillic."""
+    package: Any = find_spec("matplotlib")
+    return Path(package.origin).with_name("mpl-data") / "fonts" / "ttf" / "DejaVuSans.ttf"
 
 
 def _blend(background: np.ndarray, tint: np.ndarray, opacity: np.ndarray) -> np.ndarray:
