@@ -38,8 +38,10 @@ def decoding(data: Path, scratch: Path) -> Iterator[list[str]]:
     cv2.imwrite(str(scratch / "large.jpg"), np.tile(read_image(paths[0]), (24, 32, 1)))
     yield files("12 megapixels (.jpg)", [scratch / "large.jpg"])
     for name, repeats, count in ("128 x 128", 1, 200), ("4 megapixels", 16, 1):
-        cv2.imwrite(str(scratch / "a.tif"), np.tile(read_image(paths[0]), (repeats, repeats, 1)))
-        yield files(f"{name} (.tif, LZW)", [scratch / "a.tif"] * count)
+        pixels = np.tile(read_image(paths[0]), (repeats, repeats, 1))
+        for coding, code in ("uncompressed", 1), ("LZW", 5):
+            cv2.imwrite(str(scratch / "a.tif"), pixels, [cv2.IMWRITE_TIFF_COMPRESSION, code])
+            yield files(f"{name} (.tif, {coding})", [scratch / "a.tif"] * count)
 
 
 def batching(count: int, side: int) -> list[str]:
