@@ -42,18 +42,25 @@ def compare(job: str, ours: Runner, name: str, baseline: Runner, rounds: int) ->
 def rows(data: Path, scratch: Path) -> Iterator[list[str]]:
     paths, labels = image_paths(data / "coil-100")
     listing, model = scratch / "four views.csv", scratch / "model.spechist"
-    entries = (f"{path.absolute()},{label}" for path, label in zip(paths, labels, strict=True))
-    listing.write_text("\n".join(["path,label", *list(entries)[::18]]))
+    entries = [f"{path.absolute()},{label}" for path, label in zip(paths, labels, strict=True)]
+    listing.write_text("\n".join(["path,label", *entries[::18]]))
     train = command("train", listing, "-o", model)
     yield compare("`--help`", command("--help"), "`import numpy`", importing("numpy"), 9)
     yield compare("`train`, 400 files", train, "decoding them", decoding(paths[::18]), 1)
     one = command("predict", model, paths[1])
     yield compare("`predict`, one file", one, "`import numba`", importing("numba"), 9)
+    good = scratch / "good.spechist"
+    views = scratch / "one object.csv"
+    views.write_text("\n".join(["path,label", *entries[:16]]))
+    command("train", views, "-o", good)()
+    yield compare(
+        "`inspect`, one file", command("inspect", good, paths[8]), "that `predict`", one, 9
+    )
     cold = partial(first_run, scratch)
-    yield compare("`predict`, first run", cold(one), "`import numba`", importing("numba"), 2)
-    yield compare("`train`, first run", cold(train), "`train`, later", train, 2)
+    yield compare("`predict`, first run", cold(one), "`import numba`", importing("numba"), 1)
+    yield compare("`train`, first run", cold(train), "`train`, later", train, 1)
     every = command("predict", model, data / "coil-100")
-    yield compare(f"`predict`, {len(paths):,} files", every, "decoding them", decoding(paths), 2)
+    yield compare(f"`predict`, {len(paths):,} files", every, "decoding them", decoding(paths), 1)
 
 
 if __name__ == "__main__":

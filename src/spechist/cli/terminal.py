@@ -7,7 +7,6 @@ characters are spelled out.
 from __future__ import annotations
 
 import io
-import json
 import logging
 import sys
 import threading
@@ -79,6 +78,8 @@ def csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 def json_list(records: Iterable[Any]) -> None:
     """Print a list with a record on each line."""
+    import json
+
     click.echo("[" + ",\n ".join(map(json.dumps, records)) + "]")
 
 
