@@ -14,9 +14,12 @@ from PIL import Image
 from qtpy.QtTest import QTest
 
 PICTURES = Path(__file__).parent.parent / "docs" / "pictures"
-#: Each class's stroke, from row and column to row and column.
-STROKES = {1: [(30, 190), (90, 40), (470, 45)], 2: [(40, 360), (250, 450), (480, 350)]}
-STROKES[3] = [(170, 150), (250, 260), (330, 170)]
+#: Each class's stroke, through three points given as row and column.
+STROKES = {
+    1: [(30, 190), (90, 40), (470, 45)],
+    2: [(40, 360), (250, 450), (480, 350)],
+    3: [(170, 150), (250, 260), (330, 170)],
+}
 
 
 def save(viewer: napari.Viewer, panel: Any, name: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from napari import Viewer
 from napari.layers import Image, Labels
-from qtpy.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLabel, QPushButton
+from qtpy.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLabel, QPushButton, QSizePolicy
 
 from ..errors import InputError
 from ..images import Workers
@@ -65,7 +65,7 @@ class Painting(Panel):
         for label, colour in enumerate(COLOURS[:CLASS_BUTTONS], 1):
             button = self.buttons[str(label)] = QPushButton(str(label))
             button.setToolTip(f"Paint class {label}. The layer's own controls have more.")
-            button.setMinimumWidth(24)
+            button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             button.setStyleSheet(f"background: #{bytes(colour).hex()}; color: white")
             button.clicked.connect(lambda _=False, own=label: self._run(partial(self.brush, own)))
             row.addWidget(button)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from napari import Viewer
-from qtpy.QtCore import QEvent, Qt, Signal
+from qtpy.QtCore import QEvent, Qt, QTimer, Signal
 from qtpy.QtWidgets import (
     QApplication,
     QFileDialog,
@@ -29,6 +29,8 @@ from ..images import Workers
 MODELS = "spechist models (*.spechist);;All files (*)"
 #: This many of the files that failed are named.
 NAMED_FAILURES = 20
+#: Milliseconds after which a job shows that it is running.
+PATIENCE = 1000
 
 
 class Panel(QWidget):
@@ -48,6 +50,8 @@ class Panel(QWidget):
         self._unheard: set[Future] = set()
         self._due: set[Callable[[], object]] = set()
         self._stop, self._closed, self._folder = threading.Event(), False, ""
+        self._pulse = QProgressBar(maximum=0, maximumHeight=6, textVisible=False, visible=False)
+        self._patience = QTimer(self, interval=PATIENCE, singleShot=True, timeout=self._pulse.show)
         self._call.connect(self._run, Qt.ConnectionType.QueuedConnection)
         self.destroyed.connect(partial(threading.Event.set, self._stop))
         QApplication.instance().aboutToQuit.connect(self.stop)
@@ -69,6 +73,7 @@ class Panel(QWidget):
         row.addWidget(stop)
         self.form.addRow(self._progress)
         self.form.addRow(self.message)
+        self.form.addRow(self._pulse)
         self.say(message)
 
     def say(self, *lines: str) -> None:
@@ -107,7 +112,10 @@ class Panel(QWidget):
         """``then`` gets the result, on the window's thread. A job with this key need not start."""
         if key is not None and key in self._latest:
             self._latest[key].cancel()
-        self._latest[key] = self._watched(self._quick.submit(work), then)
+        future = self._latest[key] = self._watched(self._quick.submit(work), then)
+        future.add_done_callback(lambda _: self.later(self._rest))
+        if not self._patience.isActive():
+            self._patience.start()
 
     def submit_batch(self, work: Callable[[Batch], Any], then: Callable[[Any], list[str]]) -> None:
         """Work on many files, which can be stopped. ``then`` gives the lines that report on it."""
@@ -153,6 +161,11 @@ class Panel(QWidget):
             if self._closed:
                 self.stop()
         return super().event(event)
+
+    def _rest(self) -> None:
+        if all(future.done() for future in self._latest.values()):
+            self._patience.stop()
+            self._pulse.hide()
 
     def _chosen(self, name: str) -> Path | None:
         self._folder = str(Path(name).parent) if name else self._folder
