@@ -26,7 +26,11 @@ class Prediction(NamedTuple):
 
 
 class Model(Protocol):
-    """A frozen dataclass of plain arrays. Using it needs NumPy and the engine alone."""
+    """A frozen dataclass of plain arrays. Using it needs NumPy and the engine alone.
+
+    It may have a ``first_stage``: a cheaper model, and the log odds at which that one's answer
+    stands.
+    """
 
     @property
     def classes(self) -> np.ndarray: ...
@@ -53,11 +57,29 @@ def predict(model: Model, images: Collection, workers: Workers) -> Prediction:
 
     The rows of images that `workers.on_error` has heard of are NaN.
     """
+    if (stage := getattr(model, "first_stage", None)) is None:
+        return _predict(model, images, workers)
+    found = _predict(stage[0], images, workers)
+    if len(again := np.flatnonzero(unsure(found, stage[1]))):
+        quiet = _reporting_as(again.tolist(), replace(workers, progress=None))
+        found.probabilities[again], found.novelty[again] = _predict(
+            model, images.subset(again), quiet
+        )
+    return found
+
+
+def unsure(found: Prediction, lead: float) -> np.ndarray:
+    """Where a first stage leaves the answer to the whole model. Unread images stay as they are."""
+    second, first = np.sort(found.probabilities, axis=1)[:, -2:].T
+    return (second > first * np.exp(-lead)) | (found.novelty > NOVELTY_THRESHOLD)
+
+
+def _predict(model: Model, images: Collection, workers: Workers) -> Prediction:
     probabilities = np.full((len(images), len(model.classes)), np.nan)
     novelty = np.full(len(images), np.nan)
     for indices in chunks(range(len(images)), PREDICTION_BLOCK):
         start, block = indices[0], images.subset(indices)
-        rows = map_batches(model.rows, block, model.domain, _counting_from(start, workers))
+        rows = map_batches(model.rows, block, model.domain, _reporting_as(indices, workers))
         if good := [start + index for index, row in enumerate(rows) if row is not None]:
             features = [row for row in rows if row is not None]
             probabilities[good], novelty[good] = _decide(model, features, workers.threads)
@@ -72,11 +94,11 @@ def _decide(model: Model, rows: Sequence[np.ndarray], threads: int) -> Predictio
     return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _counting_from(start: int, workers: Workers) -> Workers:
-    """Workers for a block, which report bad images by their place in the whole."""
+def _reporting_as(places: Sequence[int], workers: Workers) -> Workers:
+    """Workers for a subset, which report bad images by their place in the whole."""
     if (report := workers.on_error) is None:
         return workers
-    return replace(workers, on_error=lambda index, error: report(start + index, error))
+    return replace(workers, on_error=lambda index, error: report(places[index], error))
 
 
 def checked_labels(labels: ArrayLike, n_images: int) -> np.ndarray:

@@ -67,7 +67,8 @@ class MemoryBank:
     TAG = "memory"
 
     features: tuple[np.ndarray, ...]  # for each family, float16: examples x features
-    movements: tuple[np.ndarray, ...]  # for each family, float16: sources x views x features
+    #: For each family, sources x views x features: bytes of `packed`, or float16 from format 1.
+    movements: tuple[np.ndarray, ...]
     sources: np.ndarray  # the examples that views were made of
     views: Kinds
 
@@ -76,6 +77,19 @@ class MemoryBank:
             expected = self.sources.shape + features.shape[1:]
             if features.ndim != 2 or movements.ndim != 3 or movements.shape[::2] != expected:
                 raise InputError(f"features {features.shape} do not fit views {movements.shape}")
+
+
+def packed(movements: np.ndarray) -> np.ndarray:
+    """Float16 rounded to its high byte. Only their covariance is used, which hardly moves."""
+    return ((movements.view(np.uint16) + np.uint16(0x80)) >> 8).astype(np.uint8)
+
+
+def unpacked(movements: np.ndarray) -> np.ndarray:
+    """As float32, however they are stored."""
+    return _BYTES[movements] if movements.dtype == np.uint8 else movements.astype(np.float32)
+
+
+_BYTES = np.nan_to_num((np.arange(256, dtype=np.uint16) << 8).view(np.float16)).astype(np.float32)
 
 
 def arrange(names: np.ndarray, digests: np.ndarray, labels: np.ndarray, n_old: int) -> np.ndarray:

@@ -12,10 +12,19 @@ from ..features.extractor import Extractor, Family
 from ..features.views import VIEWS
 from ..images.threads import spread
 from ..learning.calibration import ranks_in_class, reference, strangeness, weigh
-from ..learning.ridge import MAX_LANDMARKS, Centroids, Points, Ridge, learn_centroids, learn_ridge
-from ..learning.whitening import Metric, Projection, learn_whitening
-from .cues import Cue, alignment, prior_weights
-from .examples import MemoryBank
+from ..learning.ridge import (
+    MAX_LANDMARKS,
+    PartsRidge,
+    Points,
+    Voter,
+    learn_centroids,
+    learn_ridge,
+    parts_of,
+)
+from ..learning.whitening import Metric, Projection, learn_selection, learn_whitening
+from .cues import Cue, alignment, isolation, prior_weights
+from .examples import MemoryBank, unpacked
+from .shortcut import Shortcut, find_shortcut
 
 FOLDS = 5
 #: Folds are held out until this many images have been; one fold gives at most `MOST_HELD_OUT`.
@@ -35,7 +44,7 @@ class Expert:
     cue: Cue
     weight: float
     metric: Metric
-    voter: Ridge | Centroids
+    voter: Voter
     #: Under a `Projection`, every example in its space, as float16. Otherwise empty, because the
     #: model's memory gives them.
     embedded: np.ndarray
@@ -75,11 +84,20 @@ class Mixture(NamedTuple):
     experts: tuple[Expert, ...]
     bias: np.ndarray
     known: np.ndarray  # for `calibration.novelty`
+    shortcut: Shortcut | None
 
 
-def remembered(extractor: Extractor, cues: tuple[Cue, ...], memory: MemoryBank) -> list[Candidate]:
+def remembered(
+    extractor: Extractor, cues: tuple[Cue, ...], memory: MemoryBank, codes: np.ndarray
+) -> list[Candidate]:
     """Candidates that learn their metric afresh, so that held-out images leave no trace in it."""
-    return [Candidate(cue, partial(_whitened, extractor, memory, cue)) for cue in cues]
+    # Where the examples' parts are too many for one regression, they cover the sizes themselves.
+    few = len(codes) * extractor.octaves <= MAX_LANDMARKS
+    return [
+        Candidate(cue, partial(_whitened, extractor, memory, codes, cue))
+        for cue in cues
+        if few or not cue.span
+    ]
 
 
 def projected(cue: Cue, projection: Metric, embedded: np.ndarray) -> Candidate:
@@ -87,17 +105,27 @@ def projected(cue: Cue, projection: Metric, embedded: np.ndarray) -> Candidate:
     return Candidate(cue, lambda _: (projection, embedded))
 
 
-def framing(extractor: Extractor, memory: MemoryBank) -> float:
-    """The examples' `alignment`."""
-    if "shape" not in extractor.families:
-        return 0.0
-    columns = extractor.columns("shape")["edges"]
-    features = memory.features[extractor.families.index("shape")]
-    return alignment(features[:, columns.reshape(len(columns), -1)].astype(np.float32))
+def framing(extractor: Extractor, memory: MemoryBank) -> tuple[float, float]:
+    """The examples' `alignment` and `isolation`."""
+    features, aligned, isolated = (
+        dict(zip(extractor.families, memory.features, strict=True)),
+        0.0,
+        0.0,
+    )
+    if "shape" in features:
+        columns = extractor.columns("shape")["edges"]
+        aligned = alignment(features["shape"][:, columns.reshape(len(columns), -1)].astype("f4"))
+    if "outline" in features:
+        isolated = isolation(features["outline"][:, extractor.columns("outline")["silhouette"]])
+    return aligned, isolated
 
 
 def fit_experts(
-    candidates: list[Candidate], codes: np.ndarray, groups: np.ndarray, framed: float, threads: int
+    candidates: list[Candidate],
+    codes: np.ndarray,
+    groups: np.ndarray,
+    framed: tuple[float, float],
+    threads: int,
 ) -> Mixture:
     counts = np.bincount(codes)
     folds = _folds(codes, groups)
@@ -105,13 +133,17 @@ def fit_experts(
     trials = spread(lambda one: _held_out(one, codes, folds), candidates, threads)
     scores, nearest = (np.array(part) for part in zip(*trials, strict=True))
     fair = _fair(codes, folds)
-    prior = prior_weights([one.cue for one in candidates], framed)
-    weights, bias = weigh(scores[:, fair], codes[held[fair]], counts, prior)
+    cues, truth = [one.cue for one in candidates], codes[held[fair]]
+    prior, doubt = prior_weights(cues, *framed), np.array([cue.doubt for cue in cues])
+    weights, bias = weigh(scores[:, fair], truth, counts, prior, doubt)
     chosen = [(one, weight) for one, weight in zip(candidates, weights, strict=True) if weight]
     experts = spread(lambda pair: _expert(*pair, codes), chosen, threads)
     strange = strangeness(nearest, scores, weights)
     known = strange[fair] if fair.any() else strange if len(held) else np.log([LONE_REACH])
-    return Mixture(tuple(experts), bias, reference(known))
+    used = np.flatnonzero(weights)
+    evidence = scores[used][:, fair], nearest[used][:, fair], truth, counts
+    shortcut = find_shortcut([one.cue.family for one in experts], *evidence)
+    return Mixture(tuple(experts), bias, reference(known), shortcut)
 
 
 def held_out_recall(
@@ -129,22 +161,41 @@ def held_out_recall(
     return (right / np.maximum(tried, 1))[asked]
 
 
-def _whitened(extractor: Extractor, memory: MemoryBank, cue: Cue, train: np.ndarray) -> Space:
+def _whitened(
+    extractor: Extractor, memory: MemoryBank, codes: np.ndarray, cue: Cue, train: np.ndarray
+) -> Space:
     index = extractor.families.index(cue.family)
-    features, movements = memory.features[index], memory.movements[index]
+    features, movements = memory.features[index].astype(np.float32), memory.movements[index]
+    groups = _columns(extractor, cue)
+    if not cue.disregards:
+        metric = learn_selection(features[train], codes[train], np.concatenate(groups))
+        return metric, metric.embed(features)
     kinds = [kind for kind in memory.views[cue.family] for _ in VIEWS[cue.family][kind]]
     weights = np.array([cue.disregards.get(kind, 0) for kind in kinds], np.float32)
     sources = np.isin(memory.sources, train)
-    movements = movements[sources if sources.any() else ...][:, weights > 0]
-    columns = extractor.columns(cue.family)
-    whitening = learn_whitening(
+    movements = unpacked(movements[sources if sources.any() else ...][:, weights > 0])
+    movements *= weights[weights > 0, None]
+    metric = learn_whitening(
         features[train],
-        (movements * weights[weights > 0, None]).reshape(-1, features.shape[1]),
-        [columns[group].ravel() for group in cue.groups or columns],
+        movements.swapaxes(0, 1).reshape(-1, features.shape[1]),
+        groups,
         cue.tolerance,
-        by_feature=cue.family == "texture",
+        by_feature=cue.family in ("texture", "covariance"),
     )
-    return whitening, whitening.embed(features)
+    return metric, metric.embed(features)
+
+
+def _columns(extractor: Extractor, cue: Cue) -> list[np.ndarray]:
+    """Those of each of the cue's groups; with a span, in a row for each run of octaves."""
+    columns = extractor.columns(cue.family)
+    if not set(cue.groups) <= set(columns):
+        raise InputError(f"{cue.name}: reads features that do not exist")
+    groups = [columns[group] for group in cue.groups or columns]
+    if not cue.span:
+        return [group.ravel() for group in groups]
+    span = min(cue.span, extractor.octaves - 1)
+    starts = range(extractor.octaves - span + 1)
+    return [np.array([group[at : at + span].ravel() for at in starts]) for group in groups]
 
 
 def _folds(codes: np.ndarray, groups: np.ndarray, among: Any = True) -> list[np.ndarray]:
@@ -176,11 +227,10 @@ def _held_out(
     scores, nearest = [np.empty((0, codes.max() + 1), np.float32)], [np.empty(0, np.float32)]
     for held in folds:
         train = np.setdiff1d(np.arange(len(codes)), held)
-        embedded = candidate.space(train)[1]
-        voter = _voter(candidate.cue, embedded, codes, train)
-        vote = voter.vote(
-            Points.of(embedded[held]), Points.of(embedded[train[: voter.n_landmarks]])
-        )
+        metric, embedded = candidate.space(train)
+        voter = _voter(candidate.cue, metric, embedded, codes, train)
+        landmarks = parts_of(embedded[train[: voter.n_landmarks]], voter)
+        vote = voter.vote(parts_of(embedded[held], voter), landmarks)
         scores.append(vote.scores)
         nearest.append(vote.distances.min(1))
     return np.concatenate(scores), np.concatenate(nearest)
@@ -190,17 +240,18 @@ def _expert(candidate: Candidate, weight: float, codes: np.ndarray) -> Expert:
     cue = candidate.cue
     everything = np.arange(len(codes))
     metric, embedded = candidate.space(everything)
-    voter = _voter(cue, embedded, codes, everything)
+    voter = _voter(cue, metric, embedded, codes, everything)
     kept = embedded if isinstance(metric, Projection) else embedded[:0]
     return Expert(cue, float(weight), metric, voter, kept.astype(np.float16))
 
 
 def _voter(
-    cue: Cue, embedded: np.ndarray, codes: np.ndarray, train: np.ndarray
-) -> Ridge | Centroids:
+    cue: Cue, metric: Metric, embedded: np.ndarray, codes: np.ndarray, train: np.ndarray
+) -> Voter:
     n_classes = codes.max() + 1
     if len(codes) > MAX_LANDMARKS and n_classes > MANY_CLASSES:
         return learn_centroids(embedded[train], codes[train], n_classes)
-    return learn_ridge(
-        Points.of(embedded[train]), codes[train], n_classes, cue.sharpness, cue.ridge
-    )
+    n_parts = len(np.atleast_2d(metric.columns))
+    points = Points.of(embedded[train].reshape(len(train) * n_parts, -1))
+    ridge = learn_ridge(points, codes[train].repeat(n_parts), n_classes, cue.sharpness, cue.ridge)
+    return PartsRidge(n_parts, ridge) if n_parts > 1 else ridge

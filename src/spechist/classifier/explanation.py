@@ -17,6 +17,7 @@ from ..filters import Filter
 from ..images import Collection, Picture, Workers, map_batches, stack
 from ..images.threads import spread
 from ..inspector.explanation import Diagnosis, diagnose
+from ..learning.ridge import Points
 from .model import ClassifierModel
 
 N_NEIGHBOURS, N_FILTERS = 4, 4
@@ -131,7 +132,7 @@ def _lead(model: ClassifierModel, rows: np.ndarray, rivals: np.ndarray) -> np.nd
 
 def _distances(model: ClassifierModel, row: np.ndarray) -> np.ndarray:
     cosines = [
-        model.example_points(expert).directions @ point.directions[0]
+        Points.of(model.embedded_examples(expert)).directions @ point.directions[0]
         for expert, point in zip(model.experts, model.embed(row[None]), strict=True)
     ]
     return np.maximum(1 - np.average(cosines, 0, model.weights), 0)

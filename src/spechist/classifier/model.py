@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +20,12 @@ from ..images.threads import spread
 from ..inspector.maps import map_sweep
 from ..inspector.model import InspectorModel
 from ..learning.calibration import novelty, softmax, strangeness
-from ..learning.ridge import Points, Vote
+from ..learning.ridge import Points, Vote, parts_of
 from .cues import Cue
 from .examples import Examples, MemoryBank
 from .experts import Expert, families_of
 from .local.model import LocalModel
+from .shortcut import Shortcut
 
 #: An image whose side is this many times larger or smaller than any training image's may be
 #: another resolution of the same view.
@@ -43,7 +45,9 @@ class ClassifierModel:
     experts: tuple[Expert, ...]
     bias: np.ndarray  # for each class
     known: np.ndarray  # the strangeness of held-out training images, in order
+    shortcut: Shortcut | None
     framing: float  # the training images' `cues.alignment`
+    isolation: float  # and their `cues.isolation`
     examples: Examples
     memory: MemoryBank | None  # None where the experts hold projected examples
     specimens: np.ndarray  # without a memory, one example's row for each class
@@ -62,8 +66,12 @@ class ClassifierModel:
         if self.extractor.bands != self.domain.bands or not set(self.families) <= set(families):
             raise InputError("the experts' features are not those of the training images")
         for cue in self.cues:
-            if not set(cue.groups) <= set(self.extractor.columns(cue.family)):
+            if cue.family not in families or set(cue.groups) - set(
+                self.extractor.groups[cue.family]
+            ):
                 raise InputError(f"{cue.name}: reads features that do not exist")
+        if self.shortcut and self.shortcut.expert >= len(self.experts):
+            raise InputError("the shortcut's expert does not exist")
         if self.memory and [len(own) for own in self.memory.features] != [n_examples] * len(
             families
         ):
@@ -81,6 +89,16 @@ class ClassifierModel:
     @cached_property
     def weights(self) -> np.ndarray:
         return np.array([expert.weight for expert in self.experts])
+
+    @cached_property
+    def first_stage(self) -> "tuple[ClassifierModel, float] | None":
+        """A cheaper model that answers first, and the lead at which it is sure."""
+        if (quick := self.shortcut) is None:
+            return None
+        expert = replace(self.experts[quick.expert], weight=quick.weight)
+        specimens = self._split(self.specimens)[expert.cue.family]
+        changed: Any = {"bias": quick.bias, "known": quick.known, "specimens": specimens}
+        return replace(self, experts=(expert,), shortcut=None, **changed), quick.lead
 
     @property
     def inspects(self) -> bool:
@@ -123,6 +141,9 @@ class ClassifierModel:
             f"The default classifier, from {len(self.examples):,} images ({each} a class).",
             f"It relies on: {'; '.join(cues)}.",
         ]
+        if self.shortcut:
+            first = self.experts[self.shortcut.expert].cue.name
+            lines.append(f"Where {first} leaves no doubt, it looks no further.")
         if self.extractor.rotation_invariant:
             lines.append("It recognises images at any angle.")
         if counts.max() < 2:
@@ -149,8 +170,9 @@ class ClassifierModel:
 
         def vote(expert: Expert) -> Vote:
             if expert not in self._landmarks:
-                self._landmarks[expert] = self.example_points(expert, expert.voter.n_landmarks)
-            points = Points.of(expert.metric.embed(features[expert.cue.family]))
+                landmarks = self.embedded_examples(expert, expert.voter.n_landmarks)
+                self._landmarks[expert] = parts_of(landmarks, expert.voter)
+            points = parts_of(expert.metric.embed(features[expert.cue.family]), expert.voter)
             return expert.voter.vote(points, self._landmarks[expert])
 
         return spread(vote, self.experts, threads)
@@ -169,10 +191,10 @@ class ClassifierModel:
             return [features[family] for family in families]
         return [self.memory.features[self.extractor.families.index(one)][index] for one in families]
 
-    def example_points(self, expert: Expert, count: int | None = None) -> Points:
+    def embedded_examples(self, expert: Expert, count: int | None = None) -> np.ndarray:
         """The first examples in an expert's space."""
         stored = self._features(expert)[:count]
-        return Points.of(expert.metric.embed(stored) if self.memory else stored)
+        return expert.metric.embed(stored) if self.memory else stored
 
     @cached_property
     def _landmarks(self) -> dict[Expert, Points]:

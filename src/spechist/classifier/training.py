@@ -15,7 +15,7 @@ from ..base.prediction import checked_labels
 from ..engine import resample
 from ..errors import InputError
 from ..features.extractor import Extractor, Family
-from ..features.views import WINDOW_SIDE, default_kinds, movements
+from ..features.views import WINDOW_SIDE, Kinds, default_kinds, movements
 from ..files.folders import some
 from ..images import Batch, Collection, Domain, Survey, Workers, luminance, map_batches, survey
 from ..images.copies import samples_of
@@ -26,7 +26,7 @@ from ..inspector.model import InspectorModel
 from ..learning.ridge import MAX_LANDMARKS
 from ..learning.whitening import Metric, project
 from .cues import Cue, cues_for
-from .examples import Examples, MemoryBank, arrange
+from .examples import Examples, MemoryBank, arrange, packed
 from .experts import (
     Candidate,
     Mixture,
@@ -43,8 +43,10 @@ from .model import ClassifierModel
 
 #: Up to this many examples are remembered whole. More are kept only in each cue's main axes.
 MAX_REMEMBERED = MAX_LANDMARKS
-#: Views are made of this many examples, or of fewer that hold this many pixels.
-MOST_SOURCES, LEAST_SOURCES, SOURCE_PIXELS = 64, 8, 1 << 22
+#: Views are made of this many examples a class, within these bounds on their number,
+SOURCES_A_CLASS, SOURCE_RANGE = 3, (16, 64)
+#: and of fewer, down to half the lower bound, where they would hold more pixels than this.
+SOURCE_PIXELS = 1 << 22
 THUMBNAIL_SIDE = 96
 #: Past this many classes, held-out scores and confusion tables would take gigabytes.
 MAX_CLASSES = 4000
@@ -191,10 +193,13 @@ def _learn(
     cues = old.cues if old else cues_for(extractor)
     memory: MemoryBank | None = None
     if old and old.memory is None:
-        framed, candidates = old.framing, _still_projected(data, old)
+        framed, candidates = (old.framing, old.isolation), _still_projected(data, old)
     else:
         memory = _remember(data)
-        framed, candidates = framing(extractor, memory), remembered(extractor, cues, memory)
+        framed, candidates = (
+            framing(extractor, memory),
+            remembered(extractor, cues, memory, examples.codes),
+        )
         if len(examples) > MAX_REMEMBERED:
             candidates = _newly_projected(data, memory, candidates)
             memory = None
@@ -207,7 +212,7 @@ def _learn(
     specimens = _specimens(data, families_of(mixture.experts), needed=memory is None)
     described = data.classes, data.domain, extractor, cues
     return ClassifierModel(
-        *described, *mixture, framed, examples, memory, specimens, local, inspector
+        *described, *mixture, *framed, examples, memory, specimens, local, inspector
     )
 
 
@@ -236,19 +241,28 @@ def _remember(data: TrainingSet) -> MemoryBank:
     """The features of the first examples, and how views move those of the very first."""
     first = np.arange(min(len(data.examples), MAX_REMEMBERED))
     area = min(math.prod(data.domain.shape), WINDOW_SIDE**2)
-    count = min(max(SOURCE_PIXELS // area, LEAST_SOURCES), MOST_SOURCES)
+    wanted = np.clip(SOURCES_A_CLASS * len(data.classes), *SOURCE_RANGE)
+    count = min(max(SOURCE_PIXELS // area, SOURCE_RANGE[0] // 2), wanted)
     kinds = data.old.memory.views if data.old and data.old.memory else default_kinds(data.extractor)
+    whole = bool(data.old and data.old.memory and data.old.memory.movements[0].dtype == "f2")
     viewed = _old_sources(data.old) if data.old else {}
     origins = data.origins[first]
     sources = first[(origins >= 0) | np.isin(origins, list(viewed))][:count]
     moved = data.gather(
         sources,
         lambda old, index: [own[viewed[index]] for own in old.memory.movements],
-        partial(movements, data.extractor, kinds),
+        partial(_movements, data.extractor, kinds, whole),
         data.quiet,
     )
     features = _features(data, data.extractor.families, first)
     return MemoryBank(tuple(features.values()), moved, sources, kinds)
+
+
+def _movements(
+    extractor: Extractor, kinds: Kinds, whole: bool, batch: Batch, threads: int
+) -> list[list[np.ndarray]]:
+    moved = movements(extractor, kinds, batch, threads)
+    return moved if whole else [list(map(packed, own)) for own in moved]
 
 
 def _old_sources(old: ClassifierModel) -> dict[int, int]:

@@ -17,10 +17,15 @@ import numpy as np
 from ..errors import InputError
 from ..images import Batch, Domain, luminance
 from .colour import Colour
+from .covariance import Covariance
+from .outline import Outline
+from .peaks import Peaks
 from .shape import Layout
 from .texture import MAX_OCTAVES, Groups, Texture, Wavelets, octaves_for
 
-Family: TypeAlias = Literal["texture", "shape", "phase", "colour"]
+Family: TypeAlias = Literal["texture", "shape", "phase", "colour", "covariance", "outline", "peaks"]
+#: Images of a shorter side than this hold too little for the last three families.
+DETAILED = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +46,16 @@ class Extractor:
     texture: Texture = field(default_factory=Texture)
     layout: Layout = field(default_factory=Layout)
     colour: Colour = field(default_factory=Colour)
+    # A model of format 1 has none of these.
+    covariance: Covariance | None = field(default_factory=Covariance)
+    outline: Outline | None = field(default_factory=Outline)
+    peaks: Peaks | None = field(default_factory=Peaks)
 
     def __post_init__(self) -> None:
         if not (self.bands >= 1 and 2 <= self.octaves <= MAX_OCTAVES and 0 < self.white < math.inf):
             raise InputError(f"impossible features: {self}")
+        if lacking := [one for one in self.groups if getattr(self, one, True) is None]:
+            raise InputError(f"the features lack their settings: {lacking}")
 
     @staticmethod
     def suited_to(domain: Domain, rotation_invariant: bool) -> Extractor:
@@ -53,6 +64,8 @@ class Extractor:
         placed: tuple[Family, ...] = () if rotation_invariant else ("shape", "phase")
         coloured: tuple[Family, ...] = ("colour",) if domain.bands > 1 else ()
         families: tuple[Family, ...] = ("texture", *placed, *coloured)
+        if math.prod(domain.shape) >= DETAILED**2:
+            families += ("covariance", "peaks") + (() if rotation_invariant else ("outline",))
         octaves = octaves_for(domain.shape)
         full = Extractor(
             domain.bands, octaves, white, rotation_invariant, dict.fromkeys(families, ())
@@ -86,11 +99,18 @@ class Extractor:
             found = self.layout.phase_groups(grey, self.wavelets, self.white)
         elif family == "colour":
             found = self.colour.groups(batch, self.white)
+        elif family == "covariance" and self.covariance:
+            found = self.covariance.groups(batch, self.white)
+        elif family == "outline" and self.outline:
+            found = self.outline.groups(batch.pixels, self.white)
+        elif family == "peaks" and self.peaks:
+            found = self.peaks.groups(batch, threads)
         else:
             found = self.texture.groups(
                 grey, batch.masks, self.octaves, self.wavelets, self.white, threads
             )
-            found |= {f"{name} over octaves": group.mean(1) for name, group in found.items()}
+            pooled = (name for name in self.groups[family] if name.endswith(" over octaves"))
+            found |= {name: found[name.removesuffix(" over octaves")].mean(1) for name in pooled}
             found["brightness"] = self.colour.brightness(batch, self.white)
         return {name: found[name] for name in self.groups[family] or found}
 

@@ -1,6 +1,7 @@
 """What a surface looks like wherever it is: wavelets' histograms and covariances, by octave."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, product
@@ -21,6 +22,12 @@ STRIDES = 1, 2, 4
 #: The coarsest octave is about this many pixels wide.
 COARSEST_SIDE, MAX_OCTAVES = 11, 6
 Groups = dict[str, np.ndarray]
+
+
+def stacked(images: Iterable[Groups]) -> Groups:
+    """Single images' groups as those of a batch."""
+    each = list(images)
+    return {name: np.array([one[name] for one in each], np.float32) for name in each[0]}
 
 
 @dataclass(frozen=True)

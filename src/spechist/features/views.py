@@ -81,7 +81,10 @@ VIEWS: dict[Family, dict[str, list[View]]] = {
         "mirror": [_MIRROR],
     },
     "colour": {"part": _CORNERS},
+    "peaks": {},
 }
+VIEWS["covariance"] = {kind: VIEWS["texture"][kind] for kind in ("part", "zoom", "light")}
+VIEWS["outline"] = VIEWS["shape"]
 
 
 def default_kinds(extractor: Extractor) -> Kinds:
@@ -111,17 +114,21 @@ def _subject(family: Family, pixels: np.ndarray, mask: np.ndarray | None, side: 
     if family in ("shape", "phase"):
         grey = luminance(pixels[None])
         return grey if grey.size <= side**2 else resample(grey, (side, side))
+    if family == "outline":
+        return pixels if pixels[0].size <= side**2 else resample(pixels, (side, side))
     if mask is None:
         mask = np.broadcast_to(True, pixels.shape[1:])
     window = sample_window(mask, WINDOW_SIDE)
     rows, columns = (np.flatnonzero(mask[window].any(axis)) for axis in (1, 0))
     pixels = pixels[:, *window][:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    return pixels if family == "colour" else luminance(pixels[None])
+    return luminance(pixels[None]) if family == "texture" else pixels
 
 
 def _movement(
     extractor: Extractor, family: Family, kinds: tuple[str, ...], image: np.ndarray
 ) -> np.ndarray:
+    if not kinds:
+        return np.empty((0, extractor.width(family)), np.float16)
     unit = image / extractor.white
     views = [unit, *(view(unit) for kind in kinds for view in VIEWS[family][kind])]
     rows: dict[int, np.ndarray] = {}

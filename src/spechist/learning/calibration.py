@@ -2,9 +2,11 @@
 
 import numpy as np
 
-#: Before any evidence the weights add up to this, each is uncertain by this factor's logarithm,
-#: and small classes get no help, give or take this much.
-TYPICAL_TOTAL, WEIGHT_DOUBT, LIFT_DOUBT = 15.0, 1.0, 1.0
+#: Before any evidence the weights add up to this, give or take this factor's logarithm, and small
+#: classes get no help, give or take this much.
+TYPICAL_TOTAL, TOTAL_DOUBT, LIFT_DOUBT = 12.0, 1.0, 1.0
+#: A varied class scores lower on its own images than a uniform one. It gets this share back.
+HANDICAP = 0.2
 #: A cue with less than this share of the weight is not worth computing.
 LEAST_SHARE = 0.04
 #: How much a doubtful vote adds to strangeness, beside the logarithm of the squared distance.
@@ -20,49 +22,72 @@ def softmax(logits: np.ndarray, axis: int = 1, dtype: type = float) -> np.ndarra
     return odds / odds.sum(axis, keepdims=True)
 
 
+def leads(logits: np.ndarray) -> np.ndarray:
+    """How far each row's highest is above its next."""
+    second, first = np.partition(logits, -2, axis=1)[:, -2:].T
+    return first - second
+
+
 def weigh(
-    scores: np.ndarray, codes: np.ndarray, counts: np.ndarray, prior: np.ndarray
+    scores: np.ndarray, codes: np.ndarray, counts: np.ndarray, prior: np.ndarray, doubt: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cue's weight and each class's bias, from held-out scores: cues x images x classes.
 
     ``counts`` is the size of each class. Classes count alike, so a small one is not outvoted.
+    ``doubt`` is the standard deviation of the logarithm of each ``prior`` weight.
     """
     rarity = np.log(counts).mean() - np.log(counts)
     kept = np.ones(len(prior), bool)
     while True:
         weights = np.zeros(len(prior))
-        weights[kept], lift = _most_probable(scores[kept], codes, rarity, prior[kept])
+        weights[kept], lift = _most_probable(scores[kept], codes, rarity, prior[kept], doubt[kept])
         slight = kept & (weights < LEAST_SHARE * weights.sum())
         if not slight.any():
-            return weights, lift * rarity
+            return weights, lift * rarity + _handicaps(np.tensordot(weights, scores, 1), codes)
         kept &= ~slight
 
 
 def _most_probable(
-    scores: np.ndarray, codes: np.ndarray, rarity: np.ndarray, prior: np.ndarray
+    scores: np.ndarray, codes: np.ndarray, rarity: np.ndarray, prior: np.ndarray, doubt: np.ndarray
 ) -> tuple[np.ndarray, float]:
     from scipy.optimize import minimize
 
-    start = np.append(np.log(TYPICAL_TOTAL * prior / prior.sum()), 0)
-    doubt = np.append(np.full(len(prior), WEIGHT_DOUBT), LIFT_DOUBT)
+    typical = TYPICAL_TOTAL * prior / prior.sum()
+    doubt = np.append(doubt, [TOTAL_DOUBT, LIFT_DOUBT])
     if not len(codes):
-        return np.exp(start[:-1]), 0.0
+        return typical, 0.0
     importance = 1 / np.bincount(codes)[codes]
     importance /= importance.mean()
     own = np.arange(len(codes)), codes
 
-    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, lift = np.exp(parameters[:-1]), parameters[-1]
+    def unpacked(strains: np.ndarray) -> tuple[np.ndarray, float]:
+        *each, total, lift = strains * doubt
+        return typical * np.exp(np.add(each, total)), float(lift)
+
+    def loss(strains: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, lift = unpacked(strains)
         residuals = softmax(np.tensordot(weights, scores, 1) + lift * rarity)
         surprise = -importance @ np.log(residuals[own] + 1e-300)
         residuals[own] -= 1
         residuals *= importance[:, None]
-        slope = np.append(weights * np.tensordot(scores, residuals), residuals.sum(0) @ rarity)
-        strain = (parameters - start) / doubt
-        return surprise + strain @ strain / 2, slope + strain / doubt
+        each = weights * np.tensordot(scores, residuals)
+        slope = np.append(each, [each.sum(), residuals.sum(0) @ rarity])
+        return surprise + strains @ strains / 2, slope * doubt + strains
 
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(-12, 6)] * len(start)).x
-    return np.exp(best[:-1]), float(best[-1])
+    bounds = [(-6 / one, 6 / one) for one in doubt]
+    return unpacked(minimize(loss, 0 * doubt, jac=True, method="L-BFGS-B", bounds=bounds).x)
+
+
+def _handicaps(logits: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """From each class's mean logit on its own images, as far as that is more than chance."""
+    sizes = np.bincount(codes, minlength=logits.shape[1])
+    if sizes.min() < 4 or len(sizes) < 3:  # with two, it would only move the threshold
+        return np.zeros(len(sizes))
+    own = logits[np.arange(len(codes)), codes]
+    means = np.bincount(codes, own) / sizes
+    chance = np.square(own - means[codes]).sum() / (len(own) - len(sizes)) / sizes
+    real = max(means.var(ddof=1) - chance.mean(), 0)
+    return HANDICAP * (means.mean() - means) * real / (real + chance + 1e-12)
 
 
 def strangeness(nearest: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -92,6 +92,44 @@ def learn_ridge(
     return Ridge(sharpness, np.ascontiguousarray(coefficients, np.float32))
 
 
+@dataclass(frozen=True, eq=False)
+class PartsRidge:
+    """Each of an image's parts votes, and any part of an example may be what it resembles.
+
+    The parts are runs of octaves, so a surface is known at sizes at which it was never seen.
+    """
+
+    TAG = "parts-ridge"
+
+    n_parts: int
+    ridge: Ridge
+
+    def __post_init__(self) -> None:
+        if self.n_parts < 1 or self.ridge.n_landmarks % self.n_parts:
+            raise InputError(f"{self.ridge.n_landmarks} landmarks are not {self.n_parts} an image")
+
+    @property
+    def n_landmarks(self) -> int:
+        return self.ridge.n_landmarks // self.n_parts
+
+    def fits(self, n_examples: int, n_dimensions: int, n_classes: int) -> bool:
+        whole = not n_dimensions % self.n_parts
+        return whole and self.ridge.fits(n_examples * self.n_parts, n_dimensions, n_classes)
+
+    def vote(self, points: Points, landmarks: Points) -> Vote:
+        """Both are of `parts_of`. A distance is the mean over the parts, each to its nearest."""
+        scores, distances = self.ridge.vote(points, landmarks)
+        distances = distances.reshape(-1, self.n_parts, self.n_landmarks, self.n_parts)
+        scores = scores.reshape(len(distances), self.n_parts, -1)
+        return Vote(scores.mean(1), distances.min(3).mean(1))
+
+
+def parts_of(embedded: np.ndarray, voter: Voter) -> Points:
+    """Embedded images as a voter takes them: a point for each, or for each of its parts."""
+    n_parts = voter.n_parts if isinstance(voter, PartsRidge) else 1
+    return Points.of(embedded.reshape(-1, embedded.shape[1] // n_parts))
+
+
 def _kernel(cosines: np.ndarray, sharpness: float) -> np.ndarray:
     return np.exp(sharpness * (cosines - 1))
 
@@ -133,6 +171,9 @@ class Centroids:
     @cached_property
     def _points(self) -> Points:
         return Points.of(self.means)
+
+
+Voter: TypeAlias = Ridge | PartsRidge | Centroids
 
 
 def learn_centroids(embedded: np.ndarray, codes: np.ndarray, n_classes: int) -> Centroids:

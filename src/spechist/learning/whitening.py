@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 
 #: At most this many directions are shrunk, and a `Projection` keeps this many.
-MAX_SHRUNK, PROJECTED = 256, 256
+MAX_SHRUNK, PROJECTED = 128, 256
 #: Features are stored as float16. Their spread is never taken for less than this share of their
 #: size, ten times that rounding, or rounding would be magnified into a cue.
 LEAST_SPREAD = 2e-3
@@ -17,32 +17,38 @@ LEAST_SPREAD = 2e-3
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """``z - (z @ directions.T * shrinkage) @ directions``, where z is standardised."""
+    """``z - (z @ directions.T * shrinkage) @ directions``, where z is standardised.
+
+    ``columns`` may have a row for each of several *parts*, which are treated alike and come out
+    side by side.
+    """
 
     TAG = "whitening"
 
     columns: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
-    directions: np.ndarray  # float16, orthonormal rows
+    directions: np.ndarray  # orthogonal rows: float16 of length 1, or int8 of any length
     shrinkage: np.ndarray
 
     def __post_init__(self) -> None:
-        size = self.columns.shape
-        shapes = self.centre.shape, self.scale.shape, self.directions.shape
+        size = self.centre.shape
+        shapes = self.columns.shape[-1:], self.scale.shape, self.directions.shape
         if self.columns.dtype.kind != "i" or shapes != (size, size, self.shrinkage.shape + size):
             raise InputError(f"a whitening of {size} features cannot have shapes {shapes}")
 
     @property
     def n_dimensions(self) -> int:
-        return len(self.columns)
+        return self.columns.size
 
     @cached_property
     def _directions(self) -> np.ndarray:
-        return self.directions.astype(np.float32)
+        directions = self.directions.astype(np.float32)
+        return directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-9)
 
     def embed(self, features: np.ndarray) -> np.ndarray:
-        return self.shrink((features.take(self.columns, 1) - self.centre) * self.scale)
+        parts = features.take(self.columns, 1).reshape(-1, len(self.centre))
+        return self.shrink((parts - self.centre) * self.scale).reshape(-1, self.columns.size)
 
     def shrink(self, standardised: np.ndarray) -> np.ndarray:
         return damp(standardised, self._directions, self.shrinkage)
@@ -103,13 +109,19 @@ def learn_whitening(
     With ``by_feature``, each column is first divided by its own movement, as suits a group of
     unlike quantities.
     """
-    columns = np.concatenate(groups)
-    features, movements = (own.take(columns, 1).astype(np.float32) for own in (features, movements))
+    columns = np.concatenate(groups, axis=-1)
+    parts = np.atleast_2d(columns)
+    features = features.take(parts, 1).reshape(-1, parts.shape[1]).astype(np.float32)
+    if len(parts) > 1:  # each movement stands for one part, in turn
+        movements = np.vstack([movements[i :: len(parts)].take(c, 1) for i, c in enumerate(parts)])
+    else:
+        movements = movements.take(parts[0], 1)
+    movements = movements.astype(np.float32, copy=False)
     centre, moved = features.mean(0), np.square(movements).mean(0)
     variance = features.var(0) if len(features) > 1 else moved
     variance = variance + np.square(LEAST_SPREAD * (np.abs(centre) + 0.1))
     scales = []
-    for group in np.split(np.arange(len(columns)), np.cumsum([len(g) for g in groups])[:-1]):
+    for group in np.split(np.arange(len(centre)), np.cumsum([g.shape[-1] for g in groups])[:-1]):
         share = moved[group] / (moved[group].mean() + 1e-20)
         weights = 1 / (share + 0.1) if by_feature else np.ones(len(group))
         scales.append(np.sqrt(weights / (weights @ variance[group])))
@@ -117,7 +129,20 @@ def learn_whitening(
     powers, directions = _principal_axes(movements * scale, MAX_SHRUNK)
     level = tolerance * np.square(movements * scale).sum(dtype=float)
     shrinkage = 1 - gains(powers, level)
-    return Whitening(columns, centre, scale, directions.astype("f2"), shrinkage.astype("f4"))
+    levels = np.rint(directions * (127 / np.abs(directions).max(1, keepdims=True)))
+    return Whitening(columns, centre, scale, levels.astype(np.int8), shrinkage.astype("f4"))
+
+
+def learn_selection(features: np.ndarray, codes: np.ndarray, columns: np.ndarray) -> Whitening:
+    """Weigh each column by how well it parts the classes, where few of them do. None is shrunk."""
+    features = features.take(columns, 1).astype(np.float32)
+    codes = np.unique(codes, return_inverse=True)[1]
+    means = class_means(features, codes, codes.max() + 1)
+    within = np.square(features - means[codes]).mean(0)
+    scale = np.sqrt(means.var(0) / (within + 0.3 * within.mean() + 1e-3) + 0.02)
+    scale /= np.sqrt(np.square(scale) @ (features.var(0) + 1e-3))
+    none = np.empty((0, len(columns)), np.int8), np.empty(0, np.float32)
+    return Whitening(columns, features.mean(0), scale, *none)
 
 
 def project(whitening: Metric, embedded: np.ndarray) -> Projection:

@@ -24,6 +24,8 @@ def _from_1(node: Any) -> Any:
         own["groups"]["colour"].append("bands")
     if extractor["bands"] == 1:
         del own["groups"]["colour"], own["views"]["colour"], own["cues"]["colour"]
+    for cue in own["cues"].values():
+        cue["fields"] |= implied["added"]["cue"]
     extractor["groups"], model["cues"] = {"fields": own["groups"]}, list(own["cues"].values())
     if model["memory"]:
         model["memory"]["fields"]["views"] = {"fields": own["views"]}
