@@ -24,7 +24,7 @@ from ..learning.ridge import (
 from ..learning.whitening import Metric, Projection, learn_selection, learn_whitening
 from .cues import Cue, alignment, isolation, prior_weights
 from .examples import MemoryBank, unpacked
-from .shortcut import Shortcut, find_shortcut
+from .shortcut import Shortcut, find_shortcut, halves
 
 FOLDS = 5
 #: Folds are held out until this many images have been; one fold gives at most `MOST_HELD_OUT`.
@@ -142,7 +142,8 @@ def fit_experts(
     known = strange[fair] if fair.any() else strange if len(held) else np.log([LONE_REACH])
     used = np.flatnonzero(weights)
     evidence = scores[used][:, fair], nearest[used][:, fair], truth, counts
-    shortcut = find_shortcut([one.cue.family for one in experts], *evidence)
+    families = [one.cue.family for one in experts]
+    shortcut = find_shortcut(families, *evidence, lambda at: _strained(chosen[at][0], codes))
     return Mixture(tuple(experts), bias, reference(known), shortcut)
 
 
@@ -234,6 +235,16 @@ def _held_out(
         scores.append(vote.scores)
         nearest.append(vote.distances.min(1))
     return np.concatenate(scores), np.concatenate(nearest)
+
+
+def _strained(candidate: Candidate, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first examples' scores and classes, where each half of a class is held out whole."""
+    first = np.arange(min(len(codes), MAX_LANDMARKS))
+    metric, embedded = candidate.space(first)
+    embedded, codes = embedded[first].astype(np.float32), codes[first]
+    folds = halves(embedded, codes)
+    scores = _held_out(projected(candidate.cue, metric, embedded), codes, folds)[0]
+    return scores, codes[np.concatenate(folds)]
 
 
 def _expert(candidate: Candidate, weight: float, codes: np.ndarray) -> Expert:

@@ -1,39 +1,48 @@
 """The examples, filters and regions behind one decision."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..base.prediction import NOVELTY_THRESHOLD, unsure
 from ..engine import resample, shrink_to
-from ..engine.channel_table import FIRST_WAVELET, N_ORIENTATIONS, N_SCALES, SPOTS
-from ..features.extractor import Family
-from ..features.texture import ANGLES, Wavelets
+from ..errors import InputError
 from ..files.writing import check_figure, write_figure
 from ..filters import Filter
-from ..images import Collection, Picture, Workers, map_batches, stack
+from ..images import Collection, Picture, Workers, map_batches, stack, survey
 from ..images.threads import spread
 from ..inspector.explanation import Diagnosis, diagnose
 from ..learning.ridge import Points
 from .model import ClassifierModel
+from .traits import traits_of
 
-N_NEIGHBOURS, N_FILTERS = 4, 4
+#: Examples of each of the two rivals, and traits.
+N_NEIGHBOURS, N_FILTERS = 2, 3
 #: The map has this many cells a side, and a square of `HIDDEN` cells is masked at a time.
 CELLS, HIDDEN = 10, 2
 #: Past this many pixels, the squares do not overlap, and are masked one after another.
 MANY_PIXELS = 1 << 21
-SHOWN_SIDE = 1024
-Columns = dict[str, np.ndarray]
+SHOWN_SIDE, EXAMPLE_SIDE = 1024, 384
+#: The region that decided counts at least this share of the most, and covers at most this share.
+DECISIVE, LARGEST_REGION = 0.5, 0.3
+PLACES = (
+    ("upper left", "top", "upper right"),
+    ("left", "middle", "right"),
+    ("lower left", "bottom", "lower right"),
+)
 
 
 class Neighbour(NamedTuple):
     name: str
     label: Any
     distance: float  # 0 for the same image, and about 1 for an unrelated one
-    thumbnail: np.ndarray | None  # only from a model that was asked to keep images
+    thumbnail: np.ndarray | None  # if the model keeps images, or the file is found
 
 
 class FilterEvidence(NamedTuple):
@@ -43,6 +52,8 @@ class FilterEvidence(NamedTuple):
     effect: float
     axis: str
     histograms: np.ndarray  # 3 x bins: the image, an example of the winner, one of the runner-up
+    #: Whether the image has more of it than the runner-up's example; None if it only differs.
+    stronger: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +69,15 @@ class Explanation:
         image's familiarity.
     probability, novelty : float
     neighbours : list of Neighbour
-        The nearest training examples, and last the runner-up's nearest if none is its own.
+        The nearest training examples of the winner and of the runner-up, nearest first.
     filters : list of FilterEvidence
         Strongest first.
     regions : ndarray
         For each cell of a grid over the image, how far the lead falls when it is masked.
     diagnosis : Diagnosis or None
         The inspector's, from a model of one class. ``regions`` is then minus its mean map.
+    cue : str
+        The cue that gave most of the lead.
     """
 
     image: np.ndarray
@@ -76,6 +89,38 @@ class Explanation:
     filters: list[FilterEvidence]
     regions: np.ndarray
     diagnosis: Diagnosis | None = None
+    cue: str = ""
+
+    @property
+    def region(self) -> np.ndarray:
+        """The cells that decided. None do where the evidence is spread over the image."""
+        evidence = -self.regions if self.runner_up is None else self.regions
+        cells = evidence > DECISIVE * max(evidence.max(), 0)
+        return cells & (cells.mean() <= LARGEST_REGION)
+
+    @property
+    def summary(self) -> str:
+        """What differed, and where, in words."""
+        if self.diagnosis:
+            return self.diagnosis.summary
+        first, rival = self.filters[0], self.winner if self.runner_up is None else self.runner_up
+        if first.stronger is None:
+            differed = f"it differs most in its {first.name}"
+        else:
+            differed = f"it has {'stronger' if first.stronger else 'weaker'} {first.name}"
+        sentences = [f"Beside the nearest example of {rival}, {differed}.", self._where()]
+        if self.runner_up is not None:
+            sentences.insert(0, f"It is {self.winner} rather than {rival}, mostly by {self.cue}.")
+        if self.novelty > NOVELTY_THRESHOLD:
+            sentences.append("It is unlike the training images, and may be of another class.")
+        return " ".join(sentences)
+
+    def _where(self) -> str:
+        if not (region := self.region).any():
+            return "The evidence is spread over the whole image."
+        peak = np.unravel_index((np.abs(self.regions) * region).argmax(), region.shape)
+        row, column = (int(3 * (at + 0.5) / n) for at, n in zip(peak, region.shape, strict=True))
+        return f"The {PLACES[row][column]} of the image counted most."
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Draw it to a PNG, SVG or PDF file."""
@@ -96,19 +141,22 @@ def _by_inspector(model: ClassifierModel, image: Collection, workers: Workers) -
     return Explanation(shown, label, None, 1.0, novelty, [nearest], [], regions, found)
 
 
-def explain(model: ClassifierModel, image: Collection, workers: Workers) -> Explanation:
-    """Explain the decision on a collection's one image."""
+def explain(
+    model: ClassifierModel, image: Collection, workers: Workers, folders: Iterable[Path] = ()
+) -> Explanation:
+    """Explain the decision on a collection's one image.
+
+    Training images are looked for under their names, from here and from each of the ``folders``.
+    """
     if model.inspects:
         return _by_inspector(model, image, workers)
-    [row] = map_batches(model.rows, image, model.domain, workers)
+    model, row = _deciding(model, image, workers)
     [probabilities], [novelty] = model.decide(row[None])
     rivals = np.argsort(-probabilities, kind="stable")[:2]
     distances = _distances(model, row)
     order = np.argsort(distances, kind="stable")
-    nearest = [int(order[model.examples.codes[order] == code][0]) for code in rivals]
-    shown = order[:N_NEIGHBOURS].tolist()
-    if nearest[-1] not in shown:
-        shown[-1] = nearest[-1]
+    nearest = [order[model.examples.codes[order] == code][:N_NEIGHBOURS] for code in rivals]
+    shown, roots = order[np.isin(order, np.hstack(nearest))], [Path(), *folders]
     picture = image.picture(0)
     return Explanation(
         _reduced(model, picture),
@@ -116,10 +164,27 @@ def explain(model: ClassifierModel, image: Collection, workers: Workers) -> Expl
         model.classes[rivals[1]].item() if len(rivals) > 1 else None,
         float(probabilities[rivals[0]]),
         float(novelty),
-        [_neighbour(model, index, distances[index]) for index in shown],
-        _telling_filters(model, row, rivals, nearest),
+        [_neighbour(model, index, distances[index], roots) for index in shown],
+        _telling_filters(model, row, rivals, [own[0] for own in nearest]),
         _regions(model, picture, row, rivals, workers.threads),
+        cue=_leading_cue(model, row, rivals),
     )
+
+
+def _deciding(
+    model: ClassifierModel, image: Collection, workers: Workers
+) -> tuple[ClassifierModel, np.ndarray]:
+    """The stage whose answer `predict` gives, and its row."""
+    if stage := model.first_stage:
+        [row] = map_batches(stage[0].rows, image, model.domain, workers)
+        if not unsure(stage[0].decide(row[None]), stage[1]):
+            return stage[0], row
+    return model, map_batches(model.rows, image, model.domain, workers)[0]
+
+
+def _leading_cue(model: ClassifierModel, row: np.ndarray, rivals: np.ndarray) -> str:
+    gaps = [own.scores[0, rivals[0]] - own.scores[0, rivals[-1]] for own in model.votes(row[None])]
+    return model.experts[np.argmax(model.weights * gaps)].cue.name
 
 
 def _lead(model: ClassifierModel, rows: np.ndarray, rivals: np.ndarray) -> np.ndarray:
@@ -138,11 +203,29 @@ def _distances(model: ClassifierModel, row: np.ndarray) -> np.ndarray:
     return np.maximum(1 - np.average(cosines, 0, model.weights), 0)
 
 
-def _neighbour(model: ClassifierModel, index: int, distance: float) -> Neighbour:
+def _neighbour(
+    model: ClassifierModel, index: int, distance: float, roots: Sequence[Path]
+) -> Neighbour:
     examples = model.examples
-    thumbnail = examples.thumbnails[index] if examples.thumbnails.size else None
+    shown = _original(model, index, roots)
+    if shown is None and examples.thumbnails.size:  # which are kept square
+        square, shape = examples.thumbnails[index], np.array(model.domain.shape)
+        height, width = np.ceil(len(square) * shape / shape.max()).astype(int).tolist()
+        shown = resample(square.transpose(2, 0, 1) / 255, (height, width)).transpose(1, 2, 0)
+    thumbnail = None if shown is None else np.rint(255 * shown.clip(0, 1)).astype(np.uint8)
     label = model.classes[examples.codes[index]].item()
     return Neighbour(str(examples.names[index]), label, float(distance), thumbnail)
+
+
+def _original(model: ClassifierModel, index: int, roots: Sequence[Path]) -> np.ndarray | None:
+    """A training image, from the first file of its name that holds the very same pixels."""
+    for path in (root / model.examples.names[index] for root in roots):
+        with suppress(InputError, OSError):
+            if path.is_file():
+                image = Collection.of([path])
+                if survey(image, Workers(1), model.domain).digests == model.examples.digests[index]:
+                    return _reduced(model, image.picture(0), EXAMPLE_SIDE)
+    return None
 
 
 def _telling_filters(
@@ -151,19 +234,20 @@ def _telling_filters(
     """With one class there is no rival, and these are the filters that make the image strange."""
     examples = (model.features_like(index, model.families) for index in (nearest[0], nearest[-1]))
     rows = np.array([row, *map(np.concatenate, examples)])
-    channels = list(channels_of(model))
-    swapped = np.tile(row, (len(channels) + 1, 1))
-    for own, channel in zip(swapped[1:], channels, strict=True):
-        own[channel.columns] = rows[2, channel.columns]
+    traits = list(traits_of(model))
+    swapped = np.tile(row, (len(traits) + 1, 1))
+    for own, trait in zip(swapped[1:], traits, strict=True):
+        own[trait.columns] = rows[2, trait.columns]
     leads = _lead(model, swapped, rivals)
     effects = leads[0] - leads[1:]
     order = np.argsort(-effects if len(rivals) > 1 else effects, kind="stable")
-    strongest = [(channels[index], float(effects[index])) for index in order[:N_FILTERS]]
-    squares = rows * np.abs(rows)
-    return [
-        FilterEvidence(one.name, one.filter, effect, one.axis, squares[:, one.histogram])
-        for one, effect in strongest
-    ]
+    evidence, excess = [], rows[0] - rows[2]
+    for one, effect in ((traits[index], float(effects[index])) for index in order[:N_FILTERS]):
+        more = None if one.strength is None else bool(excess[one.strength].mean() > 0)
+        evidence.append(
+            FilterEvidence(one.name, one.filter, effect, one.axis, one.curves(rows), more)
+        )
+    return evidence
 
 
 def _regions(
@@ -193,82 +277,6 @@ def _regions(
     return regions
 
 
-def _reduced(model: ClassifierModel, picture: Picture) -> np.ndarray:
+def _reduced(model: ClassifierModel, picture: Picture, side: int = SHOWN_SIDE) -> np.ndarray:
     pixels = stack([picture], picture.pixels.shape[2]).pixels[0]
-    return shrink_to(pixels, SHOWN_SIDE).transpose(1, 2, 0) / model.extractor.white
-
-
-class Channel(NamedTuple):
-    name: str
-    filter: Filter | None
-    axis: str  # what the histogram runs over
-    histogram: np.ndarray  # the columns that hold its square roots
-    columns: np.ndarray  # every column that is this channel's alone
-
-
-def channels_of(model: ClassifierModel) -> Iterator[Channel]:
-    start = 0
-    for family in model.families:
-        columns = {name: own + start for name, own in model.extractor.columns(family).items()}
-        yield from _CHANNELS[family](columns, model.extractor.wavelets)
-        start += model.extractor.width(family)
-
-
-def _cosines(wavelets: Wavelets) -> Iterator[tuple[int, int, Filter]]:
-    for index, (scale, turn) in enumerate(product(range(N_SCALES), range(N_ORIENTATIONS))):
-        yield scale, turn, wavelets.filters[FIRST_WAVELET + 2 * index]
-
-
-def _channel(name: str, one: Filter | None, axis: str, *groups: np.ndarray) -> Channel:
-    columns = np.concatenate([group.ravel() for group in groups])
-    return Channel(name, one, axis, groups[0].ravel(), columns)
-
-
-def _texture(columns: Columns, wavelets: Wavelets) -> Iterator[Channel]:
-    yield _channel("brightness", None, "dark to bright", columns["brightness"])
-    for octave, spots in enumerate(columns["spots"]):
-        yield _channel(f"spots of {2 << octave} px", wavelets.filters[SPOTS], "response", spots[1])
-        for scale, turn, one in _cosines(wavelets):
-            name = f"stripes of {wavelets.wavelengths[scale] * 2**octave:g} px at {ANGLES[turn]}°"
-            groups = ("contrasts", "cosines", "energies")
-            yield _channel(
-                name, one, "response", *(columns[g][octave, scale, turn] for g in groups)
-            )
-        for scale, length in enumerate(wavelets.wavelengths):
-            groups = ("pooled contrasts", "ranked cosines", "ranked energies")
-            name, one = (
-                f"stripes of {length * 2**octave:g} px, any angle",
-                wavelets.filters[FIRST_WAVELET + 2 * N_ORIENTATIONS * scale],
-            )
-            yield _channel(name, one, "response", *(columns[g][octave, scale] for g in groups))
-
-
-def _shape(columns: Columns, wavelets: Wavelets) -> Iterator[Channel]:
-    groups = [
-        columns[group].reshape(2, N_SCALES, N_ORIENTATIONS, -1)  # signs first
-        for group in ("coarse contrasts", "medium contrasts", "edges by row")
-    ]
-    for scale, turn, one in _cosines(wavelets):
-        name = f"{('fine', 'broad')[scale]} edges at {ANGLES[turn]}°"
-        own = [group[:, scale, turn] for group in groups]
-        yield _channel(name, one, "cell, row by row", own[0][0, : own[0].shape[1] // 2], *own)
-
-
-def _phase(columns: Columns, wavelets: Wavelets) -> Iterator[Channel]:
-    pairs = columns["phases"].reshape(N_ORIENTATIONS, 2, *columns["phases"].shape[1:])
-    for (_, turn, one), pair in zip(_cosines(wavelets), pairs, strict=False):  # the first scale
-        middle = pair[1, :, pair.shape[2] // 2]
-        yield _channel(f"exact edges at {ANGLES[turn]}°", one, "row", middle, pair)
-
-
-def _colour(columns: Columns, wavelets: Wavelets) -> Iterator[Channel]:
-    for name, own in columns.items():
-        yield _channel(name, None, "bin", own)
-
-
-_CHANNELS: dict[Family, Callable[[Columns, Wavelets], Iterator[Channel]]] = {
-    "texture": _texture,
-    "shape": _shape,
-    "phase": _phase,
-    "colour": _colour,
-}
+    return shrink_to(pixels, side).transpose(1, 2, 0) / model.extractor.white

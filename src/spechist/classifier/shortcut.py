@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,7 @@ COSTS: dict[Family, float] = {
 VOTE_COST = 0.1
 #: It takes this many held-out images to trust a cue alone, and it may get this share wrong.
 LEAST_HELD_OUT, MOST_ERRORS = 100, 0.02
+MOST_STRAINED_ERRORS = 0.15
 #: It is sure with this many times the lead of its worst held-out mistake, and with these log odds.
 CAUTION, LEAST_LEAD = 1.5, 4.0
 #: It must cut the mean cost to this share.
@@ -53,8 +55,14 @@ def find_shortcut(
     nearest: np.ndarray,
     codes: np.ndarray,
     counts: np.ndarray,
+    strained: Callable[[int], tuple[np.ndarray, np.ndarray]],
 ) -> Shortcut | None:
-    """The one that costs least on the held-out images, from each expert's votes on them."""
+    """The one that costs least on the held-out images, from each expert's votes on them.
+
+    Those flatter a cue if they show the same objects as the rest. So ``strained`` gives an
+    expert's scores, and the truth, where each class's images are split into its two least alike
+    halves, and it must be right about those too.
+    """
     if (
         len(codes) < LEAST_HELD_OUT
         or len(counts) < 2
@@ -66,15 +74,34 @@ def find_shortcut(
     for index, family in enumerate(families):
         own = scores[index : index + 1]
         wrong = own[0].argmax(1) != codes
-        if np.mean(np.bincount(codes, wrong) / np.bincount(codes)) > MOST_ERRORS:
+        errors = np.mean(np.bincount(codes, wrong) / np.bincount(codes))
+        if errors > MOST_ERRORS or COSTS[family] + VOTE_COST >= least:
+            continue
+        far, truth = strained(index)
+        if np.mean(far.argmax(1) != truth) > MOST_STRAINED_ERRORS:
             continue
         weights, bias = weigh(own, codes, counts, np.ones(1), np.ones(1))
         logits = weights[0] * own[0] + bias
-        lead = leads(logits)
-        needed = max(CAUTION * lead.max(initial=0, where=logits.argmax(1) != codes), LEAST_LEAD)
+        mistaken = _worst_lead(logits, codes), _worst_lead(weights[0] * far + bias, truth)
+        needed = max(CAUTION * mistaken[0], mistaken[1], LEAST_LEAD)
         strange = strangeness(nearest[index : index + 1], own, weights)
-        sure = (lead >= needed) & (strange <= np.quantile(strange, NOVELTY_THRESHOLD))
+        sure = (leads(logits) >= needed) & (strange <= np.quantile(strange, NOVELTY_THRESHOLD))
         if (cost := COSTS[family] + VOTE_COST + (1 - sure.mean()) * whole) < least:
             best = Shortcut(index, float(weights[0]), bias, reference(strange), float(needed))
             least = cost
     return best
+
+
+def halves(embedded: np.ndarray, codes: np.ndarray) -> list[np.ndarray]:
+    """Two folds, which part each class along its principal axis."""
+    first = np.zeros(len(codes), bool)
+    for code in np.unique(codes):
+        members = np.flatnonzero(codes == code)
+        offsets = embedded[members] - embedded[members].mean(0)
+        places = np.linalg.eigh(offsets @ offsets.T)[1][:, -1]
+        first[members[np.argsort(places * np.copysign(1, places[0]))[: len(members) // 2]]] = True
+    return [np.flatnonzero(first), np.flatnonzero(~first)]
+
+
+def _worst_lead(logits: np.ndarray, codes: np.ndarray) -> float:
+    return float(leads(logits).max(initial=0, where=logits.argmax(1) != codes))

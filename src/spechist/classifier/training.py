@@ -200,6 +200,8 @@ def _learn(
             framing(extractor, memory),
             remembered(extractor, cues, memory, examples.codes),
         )
+        if inspector and len(data.classes) == 1 and len(examples) <= MAX_REMEMBERED:
+            candidates = candidates[:1]
         if len(examples) > MAX_REMEMBERED:
             candidates = _newly_projected(data, memory, candidates)
             memory = None
@@ -242,6 +244,8 @@ def _remember(data: TrainingSet) -> MemoryBank:
     first = np.arange(min(len(data.examples), MAX_REMEMBERED))
     area = min(math.prod(data.domain.shape), WINDOW_SIDE**2)
     wanted = np.clip(SOURCES_A_CLASS * len(data.classes), *SOURCE_RANGE)
+    if len(data.classes) == 1:  # the inspector answers, and these only serve classes to come
+        wanted = SOURCES_A_CLASS
     count = min(max(SOURCE_PIXELS // area, SOURCE_RANGE[0] // 2), wanted)
     kinds = data.old.memory.views if data.old and data.old.memory else default_kinds(data.extractor)
     whole = bool(data.old and data.old.memory and data.old.memory.movements[0].dtype == "f2")

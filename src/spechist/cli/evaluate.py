@@ -135,19 +135,25 @@ def print_evaluation(evaluation: Evaluation, top: int) -> None:
         for label, images, _, recall, precision, rival in evaluation.class_scores()
     ]
     terminal.table(
-        ["class", "images", "recall", "precision", "most often taken for"], rows, "<>>><"
+        ["class", "tested", "recall", "precision", "most often taken for"], rows, "<>>><"
     )
-    terminal.result("", evaluation.protocol, *evaluation.caveats, "")
+    terminal.result("", evaluation.protocol, *evaluation.caveats, evaluation.verdict, "")
     for name, (mean, worst, best) in evaluation.figures(top).items():
         spread = f"  (worst {terminal.percent(worst)}, best {terminal.percent(best)})"
         terminal.result(
             f"{name:<18}{terminal.percent(mean):>8}{spread * (len(evaluation.splits) > 1)}"
         )
+    if roc := evaluation.roc():
+        terminal.result(f"{'AUROC':<18}{terminal.percent(roc.area):>8}")
 
 
 def _print_json(evaluation: Evaluation, top: int) -> None:
     figures = {name: spread._asdict() for name, spread in evaluation.figures(top).items()}
+    roc = evaluation.roc()
     details = {
+        "baseline": evaluation.baseline,
+        "beats_baseline": evaluation.beats_baseline,
+        **({"auroc": roc.area} if roc else {}),
         "trials": evaluation.accuracies().tolist(),
         "method": evaluation.method,
         "protocol": evaluation.protocol,

@@ -48,11 +48,18 @@ class Spread(NamedTuple):
         return Spread(float(values.mean()), float(values.min()), float(values.max()))
 
 
+class Roc(NamedTuple):
+    sought: int  # the rarer class
+    false_alarms: np.ndarray
+    found: np.ndarray
+    area: float
+
+
 class ClassScore(NamedTuple):
     """Over all trials. A share of nothing is None."""
 
     label: str
-    images: int
+    images: int  # tested in some trial
     tests: int
     recall: float | None
     precision: float | None
@@ -97,6 +104,44 @@ class Evaluation:
         return (share + slack / 2 - reach) / (1 + slack), (share + slack / 2 + reach) / (1 + slack)
 
     @cached_property
+    def baseline(self) -> float:
+        """The accuracy of always naming the class that is commonest among the tested images."""
+        return float(np.bincount(self.answers.truth).max() / len(self.answers.truth))
+
+    @property
+    def beats_baseline(self) -> bool:
+        return bool(self.interval()[0] > self.baseline)
+
+    @property
+    def near_chance(self) -> bool:
+        """Whether, with classes counted alike, it gets under a third of the way to no mistakes."""
+        chance = 1 / len(np.unique(self.answers.truth))
+        return bool(self.balanced_accuracies().mean() < chance + (1 - chance) / 3)
+
+    @property
+    def verdict(self) -> str:
+        """How the accuracy stands to the `baseline`, in words."""
+        commonest = self.pool.classes[np.bincount(self.answers.truth).argmax()]
+        words = f"Always answering {commonest} would get {100 * self.baseline:.1f} %."
+        if self.beats_baseline:
+            return words
+        if np.mean(self.answers.rank == 0) <= self.baseline:
+            return f"{words} The model is no better than that."
+        return f"{words} On so few test images, the model may be no better than that."
+
+    def roc(self) -> Roc | None:
+        """Over all trials, if there are two classes and both were tested."""
+        answers, sizes = self.answers, np.bincount(self.answers.truth, minlength=2)
+        if len(self.pool.classes) != 2 or not sizes.all():
+            return None
+        from sklearn.metrics import auc, roc_curve
+
+        sought = int(sizes.argmin())
+        odds = np.where(answers.guess == sought, answers.confidence, 1 - answers.confidence)
+        false_alarms, found, _ = roc_curve(answers.truth == sought, odds)
+        return Roc(sought, false_alarms, found, float(auc(false_alarms, found)))
+
+    @cached_property
     def confusion(self) -> np.ndarray:
         """Counts: true classes x guesses."""
         counts = np.zeros((len(self.pool.classes),) * 2, np.int32)
@@ -105,7 +150,8 @@ class Evaluation:
 
     def class_scores(self) -> list[ClassScore]:
         """The weakest class first, and the untested last."""
-        labels, sizes = self.pool.classes.tolist(), np.bincount(self.pool.codes).tolist()
+        labels, tested = self.pool.classes.tolist(), np.unique(self.answers.image)
+        sizes = np.bincount(self.pool.codes[tested], minlength=len(labels)).tolist()
         guessed, scores = self.confusion.sum(0).tolist(), []
         for code, row in enumerate(self.confusion):
             right, tests = int(row[code]), int(row.sum())

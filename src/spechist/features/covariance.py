@@ -15,7 +15,7 @@ from ..engine import pyramid, resample_masks, shrink_to
 from ..engine.invariants import points
 from ..errors import InputError
 from ..images import Batch
-from .dense import Invariants, Stack, opponents, resampled
+from .dense import Invariants, Stack, n_tints, opponents, resampled
 from .texture import Groups, stacked
 
 
@@ -49,6 +49,11 @@ class Covariance:
             self._describe(one / np.float32(white), mask)
             for one, mask in zip(pixels, masks, strict=True)
         )
+
+    def kinds(self, bands: int) -> list[str]:
+        """Each channel's name in `Invariants`, or "tint"."""
+        names = ["tint" if one.band else one.name for one in self.invariants.channels(bands)]
+        return np.delete(names, _passed_over(self, bands)).tolist() + ["tint"] * 3 * n_tints(bands)
 
     def _describe(self, pixels: np.ndarray, mask: np.ndarray | None) -> Groups:
         planes = opponents(pixels.transpose(1, 2, 0))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, product
 
 import numpy as np
 
@@ -70,12 +70,10 @@ class Peaks:
                 for sign in "dark", "bright":
                     shapes = (one.name.partition("(")[0] for one in filters)
                     names += [f"{sign} {_MARKS[shape]} of {width} px" for shape in shapes]
-            for tint in tints:
-                names += [
-                    f"spots of {5 << level} px with {s} tint {tint}" for s in ("less", "more")
-                ]
+            for tint, sign in product(tints, "-+"):
+                names.append(f"coloured spots of {5 << level} px, tint {sign}{tint}")
             names.append(f"bright patches of {CELL << level} px")
-            names += [f"patches of {CELL << level} px with tint {tint}" for tint in tints]
+            names += [f"coloured patches of {CELL << level} px, tint {tint}" for tint in tints]
         return names
 
 

@@ -99,7 +99,10 @@ def suspects(evaluation: Evaluation, rows: np.ndarray) -> list[Suspect]:
     """Images that no trial got right, and that lie in the midst of another class.
 
     The one that lies farthest from its own class, for its distance from the other, comes first.
+    A model near chance disagrees with good labels as well, so it doubts none.
     """
+    if evaluation.near_chance:
+        return []
     codes, rates = evaluation.pool.codes, error_rates(evaluation)
     sizes, norms = np.bincount(codes), (rows * rows).sum(1)
     doubtful = np.concatenate([np.flatnonzero(rates == 1), np.flatnonzero(np.isnan(rates))])

@@ -51,6 +51,8 @@ def _contents(evaluation: Evaluation, workers: Workers) -> dict[str, Any]:
     shown += [index for one in suspects[:SUSPECTS] for index in (one.image, *one.neighbours)]
     return {
         "evaluation": evaluation,
+        "roc": evaluation.roc(),
+        "tested": len(np.unique(evaluation.answers.image)),
         "classes": list(code_of),
         "code_of": code_of,
         "codes": pool.codes,
