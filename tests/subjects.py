@@ -32,6 +32,20 @@ def discs(count, seed, colours=None):
     return images, labels
 
 
+def scratch(tile, row):
+    marked = tile.copy()
+    marked[row : row + 2, 25:70] //= 8
+    return marked
+
+
+def scratched(half, count):
+    """Tiles of grass, every other one with a thin dark line somewhere."""
+    images, _ = tiles(half, 2 * count, ["grass"], 80)
+    rows = np.random.default_rng(half).integers(15, 65, len(images))
+    images[1::2] = map(scratch, images[1::2], rows)
+    return images, np.array(["good", "bad"] * count)
+
+
 @cache
 def fitted():
     return ImageClassifier().fit(*tiles(0, 8))

@@ -43,8 +43,9 @@ def test_it_finds_that_place_or_colour_is_what_matters():
 
 
 def test_unused_features_are_not_computed(monkeypatch):
-    assert fitted().model_.families == ("texture",)
+    assert not {"shape", "outline"} & set(fitted().model_.families)
     monkeypatch.delattr("spechist.features.shape.Layout.shape_groups")
+    monkeypatch.delattr("spechist.features.outline.Outline.groups")
     assert fitted().predict(TEST[0][:1]) == "brick"
 
 
@@ -155,9 +156,9 @@ def test_weighing_recovers_true_weights_and_drops_noise():
     random = np.random.default_rng(0)
     scores = random.normal(0, 0.2, (3, 4000, 5))
     codes = (8 * scores[0] + 3 * scores[1] + random.gumbel(size=(4000, 5))).argmax(1)
-    weights, bias = evidence.weigh(scores, codes, np.full(5, 800), np.ones(3))
+    weights, bias = evidence.weigh(scores, codes, np.full(5, 800), np.ones(3), np.ones(3))
     np.testing.assert_allclose(weights, [8, 3, 0], rtol=0.1)
-    np.testing.assert_allclose(bias, 0, atol=1e-9)
+    np.testing.assert_allclose(bias, 0, atol=0.05)
 
 
 def test_adding_is_like_training_afresh(tmp_path):

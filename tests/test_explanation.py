@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
-from gratings import data_set, grating
+from gratings import data_set, grating, save
 from mosaics import photograph
 from PIL import Image
-from subjects import discs, fitted, tiles
+from subjects import discs, fitted, scratch, scratched, tiles
 
 from spechist import ImageClassifier, InputError
+from spechist.classifier.explanation import explain
 from spechist.cli import main
+from spechist.images import Collection, Workers
+from spechist.models.registry import read_model
 
 
 def lead(model, why, image, mask):
@@ -85,7 +88,33 @@ def test_the_command_draws_names_as_text(tmp_path, capsys):
             main([str(word) for word in words])
         assert not stop.value.code
     assert "Nearest:  b/0.png" in capsys.readouterr().out
-    assert Image.open(picture).size == (1200, 600)
+    assert Image.open(picture).size == (1300, 900)
+
+
+def test_a_scratch_is_outlined_and_named():
+    why = (
+        ImageClassifier()
+        .fit(*scratched(0, 6))
+        .explain(scratch(tiles(1, 1, ["grass"], 80)[0][0], 15))
+    )
+    assert (why.winner, why.runner_up) == ("bad", "good")
+    assert why.region[1:3].any()
+    assert not why.region[5:].any()
+    assert "stronger dark" in why.summary
+    assert sorted(one.label for one in why.neighbours) == ["bad", "bad", "good", "good"]
+
+
+def test_examples_are_shown_from_their_files_only_while_those_are_the_same(tmp_path):
+    data = data_set(tmp_path / "data", {"a": 0, "b": 90}, count=2)
+    with pytest.raises(SystemExit):
+        main(["train", str(data), "-o", str(tmp_path / "model")])
+    save(data / "a" / "0.png", grating(45, 5))
+    image = Collection.of([data / "b" / "0.png"])
+    why = explain(read_model(tmp_path / "model"), image, Workers(1), [tmp_path, data])
+    shown = {one.name: one.thumbnail for one in why.neighbours}
+    assert shown.pop("a/0.png") is None
+    for name, thumbnail in shown.items():
+        np.testing.assert_allclose(thumbnail[..., 0], Image.open(data / name), atol=1)
 
 
 def test_an_unknown_format_is_refused(tmp_path):

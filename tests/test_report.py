@@ -62,6 +62,30 @@ def test_a_misfiled_image_is_the_one_suspect_and_a_worst_mistake(misfiled):
     assert pool.codes[mistake.sibling] == pool.codes[suspect.image]
 
 
+def test_a_model_at_chance_is_told_so_and_doubts_no_label(tmp_path):
+    for index in range(24):
+        save(
+            tmp_path / "data" / ("rare" if index < 8 else "usual") / f"{index}.png",
+            grating(0, index),
+        )
+    evaluation = evaluated(tmp_path / "data", 3, 1)
+    assert evaluation.baseline == pytest.approx(13 / 18)
+    assert {score.label: score.images for score in evaluation.class_scores()} == {
+        "rare": 5,
+        "usual": 13,
+    }
+    write_report(evaluation, "data", tmp_path / "report.html", ONE)
+    page = (tmp_path / "report.html").read_text()
+    for words in "usual would get 72.2 %", "no better than that", "ROC curve", "too near chance":
+        assert words in page
+
+
+def test_two_classes_that_part_cleanly_have_a_perfect_curve(tmp_path):
+    evaluation = evaluated(data_set(tmp_path, {"a": 0, "b": 90}, 8), 2, 1)
+    assert evaluation.roc().area == 1
+    assert "no better" not in evaluation.verdict
+
+
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_a_browser_shows_names_as_text_on_wide_and_narrow_screens(misfiled, tmp_path):
     write_report(misfiled, "</title><u>data", tmp_path / "report.html", ONE)

@@ -17,10 +17,10 @@ UNORIENTED = (
 #: Photographs of one kind of subject in one frame have about this `alignment` or more, and
 #: textures have next to none.
 FRAMED = 0.3
-#: Between these two `alignment`s, objects in many poses give way to one pose, as of faces.
+#: Between these two `alignment`s, objects in many poses give way to ones in a single pose.
 POSED = 0.4, 0.55
 #: Between these two `isolation`s, a silhouette goes from chance to that of an object.
-ISOLATED = 0.3, 0.6
+ISOLATED = 0.42, 0.6
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def cues_for(extractor: Extractor) -> tuple[Cue, ...]:
 
 def prior_weights(cues: list[Cue], alignment: float, isolation: float) -> np.ndarray:
     weights = np.array([np.interp(alignment, (0, FRAMED), cue.trust) for cue in cues])
-    objects = np.interp(isolation, ISOLATED, (0, 1)) * np.interp(alignment, POSED, (1, 0))
+    objects = np.interp(isolation, ISOLATED, (0, 1)) * np.interp(alignment, POSED, (1, 0.5))
     weights += objects * (np.array([cue.objects for cue in cues]) - weights)
     return weights / weights.sum()
 

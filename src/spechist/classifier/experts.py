@@ -32,6 +32,9 @@ ENOUGH_HELD_OUT, MOST_HELD_OUT = 750, 3000
 #: A lone image has no equal to go by. Its groups of features, about ten, are scaled so that its
 #: views move each by 1, and twice that much is taken for the reach of its kind.
 LONE_REACH = 20.0
+#: A held-out image has one example fewer to be near than a new one will. With one left, that
+#: makes it so much stranger, and by the square of their number less with more.
+LONELINESS = 0.65
 #: Past this many classes, a set too large for an exact regression is classified by its means.
 MANY_CLASSES = MAX_LANDMARKS // 8
 Space = tuple[Metric, np.ndarray]
@@ -139,6 +142,7 @@ def fit_experts(
     chosen = [(one, weight) for one, weight in zip(candidates, weights, strict=True) if weight]
     experts = spread(lambda pair: _expert(*pair, codes), chosen, threads)
     strange = strangeness(nearest, scores, weights)
+    strange[fair] -= LONELINESS / np.square(counts[truth] - 1)
     known = strange[fair] if fair.any() else strange if len(held) else np.log([LONE_REACH])
     used = np.flatnonzero(weights)
     evidence = scores[used][:, fair], nearest[used][:, fair], truth, counts

@@ -23,11 +23,12 @@ COSTS: dict[Family, float] = {
     "peaks": 2.5,
 }
 VOTE_COST = 0.1
-#: It takes this many held-out images to trust a cue alone, and it may get this share wrong.
-LEAST_HELD_OUT, MOST_ERRORS = 100, 0.02
-MOST_STRAINED_ERRORS = 0.15
-#: It is sure with this many times the lead of its worst held-out mistake, and with these log odds.
-CAUTION, LEAST_LEAD = 1.5, 4.0
+#: It takes this many held-out images to trust a cue alone.
+LEAST_HELD_OUT = 100
+#: Of those, and of the strained ones, the share that it may get wrong, and wrong while sure.
+MOST_ERRORS, MOST_SURE_ERRORS = (0.05, 0.15), (0.0025, 0.01)
+#: It is never sure at lower log odds.
+LEAST_LEAD = 4.0
 #: It must cut the mean cost to this share.
 WORTHWHILE = 0.6
 
@@ -75,15 +76,17 @@ def find_shortcut(
         own = scores[index : index + 1]
         wrong = own[0].argmax(1) != codes
         errors = np.mean(np.bincount(codes, wrong) / np.bincount(codes))
-        if errors > MOST_ERRORS or COSTS[family] + VOTE_COST >= least:
+        if errors > MOST_ERRORS[0] or COSTS[family] + VOTE_COST >= least:
             continue
         far, truth = strained(index)
-        if np.mean(far.argmax(1) != truth) > MOST_STRAINED_ERRORS:
+        if np.mean(far.argmax(1) != truth) > MOST_ERRORS[1]:
             continue
         weights, bias = weigh(own, codes, counts, np.ones(1), np.ones(1))
         logits = weights[0] * own[0] + bias
-        mistaken = _worst_lead(logits, codes), _worst_lead(weights[0] * far + bias, truth)
-        needed = max(CAUTION * mistaken[0], mistaken[1], LEAST_LEAD)
+        trials = zip(
+            (logits, weights[0] * far + bias), (codes, truth), MOST_SURE_ERRORS, strict=True
+        )
+        needed = max(LEAST_LEAD, *(_safe_lead(*trial) for trial in trials))
         strange = strangeness(nearest[index : index + 1], own, weights)
         sure = (leads(logits) >= needed) & (strange <= np.quantile(strange, NOVELTY_THRESHOLD))
         if (cost := COSTS[family] + VOTE_COST + (1 - sure.mean()) * whole) < least:
@@ -103,5 +106,7 @@ def halves(embedded: np.ndarray, codes: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(first), np.flatnonzero(~first)]
 
 
-def _worst_lead(logits: np.ndarray, codes: np.ndarray) -> float:
-    return float(leads(logits).max(initial=0, where=logits.argmax(1) != codes))
+def _safe_lead(logits: np.ndarray, codes: np.ndarray, share: float) -> float:
+    """A little past the lead of all mistakes, but for this share of the images."""
+    mistaken = np.sort(leads(logits) * (logits.argmax(1) != codes))
+    return 1.05 * float(mistaken[-1 - int(share * len(codes))])

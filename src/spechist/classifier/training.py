@@ -297,6 +297,7 @@ def _newly_projected(
 ) -> list[Candidate]:
     """Find each cue's main axes on the remembered examples, and stream the rest through them."""
     first, rest = np.split(np.arange(len(data.examples)), [MAX_REMEMBERED])
+    candidates = [one for one in candidates if not one.cue.span]
     metrics = spread(lambda one: project(*one.space(first)), candidates, data.workers.threads)
     spaces = [(one.cue, metric) for one, metric in zip(candidates, metrics, strict=True)]
     features = dict(zip(data.extractor.families, memory.features, strict=True))

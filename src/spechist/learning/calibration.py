@@ -4,7 +4,7 @@ import numpy as np
 
 #: Before any evidence the weights add up to this, give or take this factor's logarithm, and small
 #: classes get no help, give or take this much.
-TYPICAL_TOTAL, TOTAL_DOUBT, LIFT_DOUBT = 12.0, 1.0, 1.0
+TYPICAL_TOTAL, TOTAL_DOUBT, LIFT_DOUBT = 15.0, 1.0, 1.0
 #: A varied class scores lower on its own images than a uniform one. It gets this share back.
 HANDICAP = 0.2
 #: A cue with less than this share of the weight is not worth computing.
