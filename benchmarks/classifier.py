@@ -1,4 +1,4 @@
-"""The default classifier's accuracy, calibration, ablations, additions and growth."""
+"""The default classifier's accuracy, calibration, ablations, additions, costs and growth."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import gzip
 import hashlib
 import multiprocessing
 import resource
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -15,21 +16,33 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from common import Labelled, duration, load, parser, patches, print_table, random_split
+from common import (
+    Labelled,
+    duration,
+    image_paths,
+    load,
+    parser,
+    patches,
+    print_table,
+    race,
+    random_split,
+)
 
-from spechist import ImageClassifier
+from spechist import ImageClassifier, read_image
 from spechist.classifier import cues
 from spechist.classifier import experts as learning
+from spechist.images.threads import spread, thread_count
 from spechist.learning import whitening as metric
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 TRIALS = 2
 PATCHES = {"textures-40": 32, "rotated": 64}
+FOLDERS = {"cracked": "parts/commutators/test", "snagged": "parts/fabric/test"}
 
 
 def tasks(data: Path, *chosen: tuple[str, int]) -> Iterator[tuple[str, Labelled, int]]:
     for name, per_class in chosen:
-        labelled = load(data, name)
+        labelled = load(data, FOLDERS.get(name, name))
         labelled = patches(labelled, PATCHES[name]) if name in PATCHES else labelled
         yield f"{name}, {per_class}", labelled, per_class
 
@@ -47,10 +60,13 @@ def answers(labelled: Labelled, per_class: int, trials: int) -> tuple[np.ndarray
 
 
 def fixed_splits(name: str, labels: np.ndarray, per_class: int) -> Iterator[np.ndarray]:
-    """The training sets that the peers were measured on: five draws by hash, or one by angle."""
+    """The training sets that the peers were measured on: by hash, by object or by angle."""
     places = np.arange(len(labels))
     if name == "coil-100":
         yield places % (72 // per_class) == 0
+        return
+    if name == "categories":  # whole objects, of 8 views each
+        yield from ((places % 80 // 8 - 2 * trial) % 10 < per_class // 8 for trial in range(5))
         return
     for trial in range(1 if name == "rotated" else 5):
         keys = [hashlib.sha256(f"{trial}:{place}".encode()).digest()[:4] for place in places]
@@ -62,6 +78,8 @@ def fixed_splits(name: str, labels: np.ndarray, per_class: int) -> Iterator[np.n
 def accuracy(data: Path) -> None:
     sizes = {"orl": (1, 2, 5), "pie": (2, 10), "coil-100": (4, 8), "textures-40": (1, 8, 32)}
     sizes |= {"kth-tips": (5, 40), "neu-steel": (5, 50), "mnist": (10, 200), "rotated": (16,)}
+    sizes |= {"histology": (5, 30), "land-use": (5, 50), "categories": (16,)}
+    sizes |= {"cracked": (10,), "snagged": (10,)}
 
     def row(name: str, per_class: int) -> list[str]:
         [(task, labelled, _)] = tasks(data, (name, per_class))
@@ -93,10 +111,10 @@ def ablations(data: Path) -> None:
         kept = tuple(cue for cue in cues.UPRIGHT_CUES if cue.family in families)
         return patch.object(cues, "UPRIGHT_CUES", kept)
 
-    def prior_alone(scores: Any, codes: Any, counts: Any, prior: Any) -> Any:
+    def prior_alone(scores: Any, codes: Any, counts: Any, prior: Any, doubt: Any) -> Any:
         return 15 * prior, np.zeros(len(counts))
 
-    equal = tuple(replace(cue, trust=(1, 1)) for cue in cues.UPRIGHT_CUES)
+    equal = tuple(replace(cue, trust=(1, 1), objects=1) for cue in cues.UPRIGHT_CUES)
     variants = {
         "Whole": nullcontext(),
         "No direction shrunk by views": patch.object(metric, "MAX_SHRUNK", 0),
@@ -104,9 +122,10 @@ def ablations(data: Path) -> None:
         "Equal prior weights": patch.object(cues, "UPRIGHT_CUES", equal),
         "Texture cues alone": only("texture"),
         "Shape and phase cues alone": only("shape", "phase"),
+        "No covariance, outline or peaks": only("texture", "shape", "phase", "colour"),
     }
     chosen = ("orl", 1), ("pie", 2), ("textures-40", 1), ("kth-tips", 5), ("mnist", 10)
-    loaded = list(tasks(data, *chosen))
+    loaded = list(tasks(data, *chosen, ("land-use", 5), ("cracked", 10)))
 
     def row(name: str) -> list[str]:
         with variants[name]:
@@ -128,6 +147,40 @@ def _grown(train: Labelled, test: Labelled) -> list[str]:
     early = np.isin(train.labels, np.unique(train.labels)[::2])
     grown = ImageClassifier().fit(*train.subset(early)).add(*train.subset(~early))
     return [f"{100 * model.score(*test):.2f}" for model in (ImageClassifier().fit(*train), grown)]
+
+
+def costs(data: Path) -> None:
+    """One image at a time, files beside their decoding, and the size of a model."""
+    steel = load(data, "neu-steel")
+    model, images = ImageClassifier().fit(steel.images[::5], steel.labels[::5]), steel.images[1::10]
+    steel_seconds = race(
+        {
+            "alone": lambda: [model.predict([image]) for image in images],
+            "together": lambda: model.predict(images),
+        }
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        size = path.stat().st_size
+    paths, labels = image_paths(data / "coil-100")
+    model, files = ImageClassifier().fit(paths[::9], labels[::9]), paths[1::4]
+    seconds = race(
+        {
+            "predict": lambda: model.predict(files),
+            "decode": lambda: spread(lambda one: read_image(one).size, files, thread_count(None)),
+        },
+        3,
+    )
+    alone = steel_seconds["alone"] / steel_seconds["together"]
+    rows = [
+        ["One 200 x 200 image alone, over its share of a batch", f"{alone:.1f}x"],
+        [
+            "`predict` on COIL-100's files, over decoding",
+            f"{seconds['predict'] / seconds['decode']:.1f}x",
+        ],
+        ["A model of 120 steel images", f"{size / 1e6:.1f} MB"],
+    ]
+    print_table(["Cost", "Measured"], rows)
 
 
 def fashion(part: str, count: int | None = None) -> Labelled:
@@ -171,7 +224,8 @@ def growth(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    tables = {own.__name__: own for own in (growth, accuracy, calibration, ablations, additions)}
+    every = growth, accuracy, calibration, ablations, additions, costs
+    tables = {own.__name__: own for own in every}
     arguments = parser(__doc__)
     arguments.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; all by default")
     given = arguments.parse_args()
