@@ -78,7 +78,7 @@ def _texture(columns: Columns, extractor: Extractor) -> Iterator[Trait]:
 
 def _shape(columns: Columns, extractor: Extractor) -> Iterator[Trait]:
     groups = [  # signs x scales x orientations x parts x rows x columns
-        (own := columns[group]).reshape(2, N_SCALES, N_ORIENTATIONS, 2, *own.shape[-2:])
+        columns[group].reshape(2, N_SCALES, N_ORIENTATIONS, 2, *columns[group].shape[-2:])
         for group in ("medium contrasts", "coarse contrasts", "edges by row")
     ]
     for scale, turn, one in _cosines(extractor.wavelets):
