@@ -11,7 +11,7 @@ from subjects import scratched, tiles
 import spechist
 from spechist import ImageClassifier
 from spechist.base.prediction import predict, unsure
-from spechist.classifier.examples import packed, unpacked
+from spechist.classifier.examples import Shelved, packed, unpacked
 from spechist.classifier.shortcut import find_shortcut
 from spechist.features.covariance import Covariance, log_euclidean
 from spechist.features.outline import Outline
@@ -102,6 +102,14 @@ def test_a_small_defect_anywhere_makes_a_class():
 def test_packed_movements_keep_their_sign_and_size():
     movements = np.random.default_rng(0).normal(size=1000).astype(np.float16)
     np.testing.assert_allclose(unpacked(packed(movements)), movements, rtol=0.125, atol=1e-5)
+
+
+def test_shelved_features_are_close_and_do_not_drift():
+    features = np.random.default_rng(0).normal(size=(30, 50)).astype(np.float16)
+    features[:, 0] = 3
+    once = Shelved.of(features)[:]
+    np.testing.assert_allclose(once, features, atol=0.015)
+    np.testing.assert_array_equal(Shelved.of(once)[:], once)
 
 
 def test_a_varied_class_gets_a_handicap():

@@ -1,6 +1,7 @@
 """What a classifier keeps of its training images, so that it can learn again without them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -61,12 +62,44 @@ class Examples:
 
 
 @dataclass(frozen=True, eq=False)
+class Shelved:
+    """Features that no cue uses now, and that only `add` will read: a byte each."""
+
+    TAG = "shelved"
+
+    levels: np.ndarray  # examples x features
+    lows: np.ndarray
+    highs: np.ndarray
+
+    def __post_init__(self) -> None:
+        if self.levels.ndim != 2 or {self.lows.shape, self.highs.shape} != {self.shape[1:]}:
+            raise InputError(f"features {self.shape} do not fit their ranges")
+
+    @staticmethod
+    def of(features: np.ndarray) -> "Shelved":
+        lows, highs = features.min(0), features.max(0)
+        shares = (features.astype("f4") - lows) / (highs.astype("f4") - lows + 1e-30)
+        return Shelved(np.rint(255 * shares).astype(np.uint8), lows, highs)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.levels.shape
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        steps = (self.highs.astype("f4") - self.lows) / 255
+        return (self.lows + self.levels[rows] * steps).astype(np.float16)
+
+
+@dataclass(frozen=True, eq=False)
 class MemoryBank:
     """Every family's features, whole. Kept while there are few enough images."""
 
     TAG = "memory"
 
-    features: tuple[np.ndarray, ...]  # for each family, float16: examples x features
+    features: tuple[np.ndarray | Shelved, ...]  # for each family, float16: examples x features
     #: For each family, sources x views x features: bytes of `packed`, or float16 from format 1.
     movements: tuple[np.ndarray, ...]
     sources: np.ndarray  # the examples that views were made of
@@ -75,7 +108,7 @@ class MemoryBank:
     def __post_init__(self) -> None:
         for features, movements in zip(self.features, self.movements, strict=True):
             expected = self.sources.shape + features.shape[1:]
-            if features.ndim != 2 or movements.ndim != 3 or movements.shape[::2] != expected:
+            if len(features.shape) != 2 or movements.ndim != 3 or movements.shape[::2] != expected:
                 raise InputError(f"features {features.shape} do not fit views {movements.shape}")
 
 

@@ -117,9 +117,9 @@ def framing(extractor: Extractor, memory: MemoryBank) -> tuple[float, float]:
     )
     if "shape" in features:
         columns = extractor.columns("shape")["edges"]
-        aligned = alignment(features["shape"][:, columns.reshape(len(columns), -1)].astype("f4"))
+        aligned = alignment(features["shape"][:][:, columns.reshape(len(columns), -1)].astype("f4"))
     if "outline" in features:
-        isolated = isolation(features["outline"][:, extractor.columns("outline")["silhouette"]])
+        isolated = isolation(features["outline"][:][:, extractor.columns("outline")["silhouette"]])
     return aligned, isolated
 
 
@@ -170,7 +170,7 @@ def _whitened(
     extractor: Extractor, memory: MemoryBank, codes: np.ndarray, cue: Cue, train: np.ndarray
 ) -> Space:
     index = extractor.families.index(cue.family)
-    features, movements = memory.features[index].astype(np.float32), memory.movements[index]
+    features, movements = memory.features[index][:].astype(np.float32), memory.movements[index]
     groups = _columns(extractor, cue)
     if not cue.disregards:
         metric = learn_selection(features[train], codes[train], np.concatenate(groups))

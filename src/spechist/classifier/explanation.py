@@ -19,6 +19,7 @@ from ..images import Collection, Picture, Workers, map_batches, stack, survey
 from ..images.threads import spread
 from ..inspector.explanation import Diagnosis, diagnose
 from ..learning.ridge import Points
+from .cues import Cue
 from .model import ClassifierModel
 from .traits import traits_of
 
@@ -71,7 +72,7 @@ class Explanation:
     neighbours : list of Neighbour
         The nearest training examples of the winner and of the runner-up, nearest first.
     filters : list of FilterEvidence
-        Strongest first.
+        The strongest of the leading cue's first, and then the strongest of all.
     regions : ndarray
         For each cell of a grid over the image, how far the lead falls when it is masked.
     diagnosis : Diagnosis or None
@@ -157,7 +158,7 @@ def explain(
     order = np.argsort(distances, kind="stable")
     nearest = [order[model.examples.codes[order] == code][:N_NEIGHBOURS] for code in rivals]
     shown, roots = order[np.isin(order, np.hstack(nearest))], [Path(), *folders]
-    picture = image.picture(0)
+    picture, cue = image.picture(0), _leading_cue(model, row, rivals)
     return Explanation(
         _reduced(model, picture),
         model.classes[rivals[0]].item(),
@@ -165,9 +166,9 @@ def explain(
         float(probabilities[rivals[0]]),
         float(novelty),
         [_neighbour(model, index, distances[index], roots) for index in shown],
-        _telling_filters(model, row, rivals, [own[0] for own in nearest]),
+        _telling_filters(model, row, rivals, [own[0] for own in nearest], cue),
         _regions(model, picture, row, rivals, workers.threads),
-        cue=_leading_cue(model, row, rivals),
+        cue=cue.name,
     )
 
 
@@ -182,9 +183,9 @@ def _deciding(
     return model, map_batches(model.rows, image, model.domain, workers)[0]
 
 
-def _leading_cue(model: ClassifierModel, row: np.ndarray, rivals: np.ndarray) -> str:
+def _leading_cue(model: ClassifierModel, row: np.ndarray, rivals: np.ndarray) -> Cue:
     gaps = [own.scores[0, rivals[0]] - own.scores[0, rivals[-1]] for own in model.votes(row[None])]
-    return model.experts[np.argmax(model.weights * gaps)].cue.name
+    return model.experts[np.argmax(model.weights * gaps)].cue
 
 
 def _lead(model: ClassifierModel, rows: np.ndarray, rivals: np.ndarray) -> np.ndarray:
@@ -229,18 +230,20 @@ def _original(model: ClassifierModel, index: int, roots: Sequence[Path]) -> np.n
 
 
 def _telling_filters(
-    model: ClassifierModel, row: np.ndarray, rivals: np.ndarray, nearest: list[int]
+    model: ClassifierModel, row: np.ndarray, rivals: np.ndarray, nearest: list[int], cue: Cue
 ) -> list[FilterEvidence]:
     """With one class there is no rival, and these are the filters that make the image strange."""
     examples = (model.features_like(index, model.families) for index in (nearest[0], nearest[-1]))
     rows = np.array([row, *map(np.concatenate, examples)])
-    traits = list(traits_of(model))
+    families, traits = zip(*traits_of(model), strict=True)
     swapped = np.tile(row, (len(traits) + 1, 1))
     for own, trait in zip(swapped[1:], traits, strict=True):
         own[trait.columns] = rows[2, trait.columns]
     leads = _lead(model, swapped, rivals)
     effects = leads[0] - leads[1:]
     order = np.argsort(-effects if len(rivals) > 1 else effects, kind="stable")
+    first = next(index for index in order if families[index] == cue.family)
+    order = np.append(first, order[order != first])
     evidence, excess = [], rows[0] - rows[2]
     for one, effect in ((traits[index], float(effects[index])) for index in order[:N_FILTERS]):
         more = None if one.strength is None else bool(excess[one.strength].mean() > 0)

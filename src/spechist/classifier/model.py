@@ -208,7 +208,7 @@ class ClassifierModel:
     def _features(self, expert: Expert) -> np.ndarray:
         if self.memory is None:
             return expert.embedded
-        return self.memory.features[self.extractor.families.index(expert.cue.family)]
+        return self.memory.features[self.extractor.families.index(expert.cue.family)][:]
 
 
 def resized_to(batch: Batch, shape: tuple[int, int]) -> Batch:

@@ -26,7 +26,7 @@ from ..inspector.model import InspectorModel
 from ..learning.ridge import MAX_LANDMARKS
 from ..learning.whitening import Metric, project
 from .cues import Cue, cues_for
-from .examples import Examples, MemoryBank, arrange, packed
+from .examples import Examples, MemoryBank, Shelved, arrange, packed
 from .experts import (
     Candidate,
     Mixture,
@@ -44,7 +44,7 @@ from .model import ClassifierModel
 #: Up to this many examples are remembered whole. More are kept only in each cue's main axes.
 MAX_REMEMBERED = MAX_LANDMARKS
 #: Views are made of this many examples a class, within these bounds on their number,
-SOURCES_A_CLASS, SOURCE_RANGE = 3, (16, 64)
+SOURCES_A_CLASS, SOURCE_RANGE = 2.5, (16, 64)
 #: and of fewer, down to half the lower bound, where they would hold more pixels than this.
 SOURCE_PIXELS = 1 << 22
 THUMBNAIL_SIDE = 96
@@ -212,10 +212,18 @@ def _learn(
     if old and old.memory is None:
         _check_new_classes(data, old, mixture, groups)
     specimens = _specimens(data, families_of(mixture.experts), needed=memory is None)
+    if memory:
+        memory = _shelving(extractor, memory, families_of(mixture.experts))
     described = data.classes, data.domain, extractor, cues
     return ClassifierModel(
         *described, *mixture, *framed, examples, memory, specimens, local, inspector
     )
+
+
+def _shelving(extractor: Extractor, memory: MemoryBank, used: Sequence[Family]) -> MemoryBank:
+    features = zip(extractor.families, memory.features, strict=True)
+    kept = tuple(own if family in used else Shelved.of(own[:]) for family, own in features)
+    return replace(memory, features=kept)
 
 
 def _check_new_classes(
@@ -243,9 +251,9 @@ def _remember(data: TrainingSet) -> MemoryBank:
     """The features of the first examples, and how views move those of the very first."""
     first = np.arange(min(len(data.examples), MAX_REMEMBERED))
     area = min(math.prod(data.domain.shape), WINDOW_SIDE**2)
-    wanted = np.clip(SOURCES_A_CLASS * len(data.classes), *SOURCE_RANGE)
+    wanted = int(np.clip(SOURCES_A_CLASS * len(data.classes), *SOURCE_RANGE))
     if len(data.classes) == 1:  # the inspector answers, and these only serve classes to come
-        wanted = SOURCES_A_CLASS
+        wanted = int(SOURCES_A_CLASS)
     count = min(max(SOURCE_PIXELS // area, SOURCE_RANGE[0] // 2), wanted)
     kinds = data.old.memory.views if data.old and data.old.memory else default_kinds(data.extractor)
     whole = bool(data.old and data.old.memory and data.old.memory.movements[0].dtype == "f2")
@@ -300,7 +308,7 @@ def _newly_projected(
     candidates = [one for one in candidates if not one.cue.span]
     metrics = spread(lambda one: project(*one.space(first)), candidates, data.workers.threads)
     spaces = [(one.cue, metric) for one, metric in zip(candidates, metrics, strict=True)]
-    features = dict(zip(data.extractor.families, memory.features, strict=True))
+    features = dict(zip(data.extractor.families, (own[:] for own in memory.features), strict=True))
     return _streamed(data, spaces, _embedded(data, spaces, features), rest, ...)
 
 

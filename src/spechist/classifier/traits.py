@@ -41,11 +41,11 @@ class Trait(NamedTuple):
         return self.restore(rows[:, self.curve.reshape(len(self.curve), -1)]).mean(2)
 
 
-def traits_of(model: ClassifierModel) -> Iterator[Trait]:
+def traits_of(model: ClassifierModel) -> Iterator[tuple[Family, Trait]]:
     start = 0
     for family in model.families:
         columns = {name: own + start for name, own in model.extractor.columns(family).items()}
-        yield from _TRAITS[family](columns, model.extractor)
+        yield from ((family, trait) for trait in _TRAITS[family](columns, model.extractor))
         start += model.extractor.width(family)
 
 
@@ -114,7 +114,8 @@ def _covariance(columns: Columns, extractor: Extractor) -> Iterator[Trait]:
         own = kinds == name
         spreads, products = columns["spreads"][own], columns["covariances"][own[rows] | own[others]]
         joined = _joined(columns["means"][own], spreads, products)
-        yield Trait(name, SIZES, spreads, joined, spreads, None, np.exp)
+        axis = "by several measures" if "grain" in name or "colour" in name else SIZES
+        yield Trait(name, axis, spreads, joined, spreads, None, np.exp)
 
 
 def _outline(columns: Columns, extractor: Extractor) -> Iterator[Trait]:

@@ -109,7 +109,7 @@ def learn_whitening(
     With ``by_feature``, each column is first divided by its own movement, as suits a group of
     unlike quantities.
     """
-    columns = np.concatenate(groups, axis=-1)
+    columns = np.concatenate(groups, axis=-1, dtype=np.int32)
     parts = np.atleast_2d(columns)
     features = features.take(parts, 1).reshape(-1, parts.shape[1]).astype(np.float32)
     if len(parts) > 1:  # each movement stands for one part, in turn
