@@ -15,6 +15,8 @@ from ..features.dense import CELL, Tails, n_tints
 
 #: A tint's weight beside brightness, which varies more.
 TINT = 3.0
+#: The weight of the fine detail beside one channel of the second level.
+ROUGHNESS = 3.0
 #: On a grid of another size, this many cells keep their distance from each border.
 MARGIN = 3
 #: Features are kept as bytes, with this many steps to a unit.
@@ -74,6 +76,12 @@ class Cells:
         around += responses
         contrasts[len(responses) :] = *level[-self.n_tones :], *-level[-self.n_tones :]
         return contrasts
+
+    def appearance(self) -> np.ndarray:
+        """For the memory: the second level, and how much fine detail the first has."""
+        first, second = self.levels[:2]
+        roughness = resample(first[: len(first) - len(second)].mean(0), second.shape[1:])
+        return np.concatenate([second, np.float32(ROUGHNESS) * roughness[None]])
 
     def inputs(self) -> np.ndarray:
         """For the perceptron: every level on the first one's grid, and how near the borders are."""

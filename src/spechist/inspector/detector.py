@@ -27,8 +27,6 @@ from .cells import Cells, dilated, enlarged, stretched, unpack
 DEVIATIONS = 2.0
 #: What the deviation is taken to be before any part is seen, as if from one part.
 PRIOR_DEVIATION = 0.15
-#: The memory is of this level.
-REMEMBERED = 1
 #: The weights of the memory and the perceptron beside each level's envelope; and once the
 #: perceptron has been shown bad parts.
 WEIGHTS, TAUGHT_WEIGHTS = (0.6, 0.2), (0.6, 0.26)
@@ -80,7 +78,7 @@ class Detector:
 
     def __post_init__(self) -> None:
         check_arrays(self, typical="yx", allowance="ij")
-        if not (self.good and -1 <= self.octave <= 16 and len(self.envelopes) > REMEMBERED):
+        if not (self.good and -1 <= self.octave <= 16 and len(self.envelopes) > 1):
             raise InputError("a detector needs good parts, an octave and envelopes")
 
     def check(self, widths: list[int], n_tones: int) -> None:
@@ -115,13 +113,13 @@ class Detector:
 
     def strangeness(self, cells: Cells) -> np.ndarray:
         """The distance to the nearest good cell nearby, over what is typical there."""
-        query, grid = cells.levels[REMEMBERED], self.typical.shape
+        query, grid = cells.appearance(), self.typical.shape
         ratios = np.empty(query.shape[1:], np.float32)
         down, across = (even_slices(ratios.shape[i], 3 * grid[i] // 2) for i in (0, 1))
         for piece in product(down, across):  # of an image much larger than the good ones
             nearest = np.sqrt(self.distances(query[:, *piece]).min(0))
             ratios[piece] = stretched(nearest / self.typical, ratios[piece].shape)
-        return enlarged(_softened(ratios) * np.float32(self.weights[0]), REMEMBERED, cells.shape)
+        return enlarged(_softened(ratios) * np.float32(self.weights[0]), 1, cells.shape)
 
     def suspicion(self, cells: Cells) -> np.ndarray:
         odds = _log_odds(self.perceptron, cells) - stretched(self.allowance, cells.shape)
@@ -154,7 +152,7 @@ def learn_detector(
     """
     parts = [one.cells.unpacked() for one in good if one.cells]
     reached = [_reached(parts, index) for index in range(len(parts[0].levels))]
-    typical = _typical_distances(good, parts, groups, reached[REMEMBERED].shape[2:])
+    typical = _typical_distances(good, parts, groups, reached[1].shape[2:])
     folds, weights = groups % FOLDS, TAUGHT_WEIGHTS if bad else WEIGHTS
     learn, numbers = _perceptron_learner(good, bad, steps), range(folds.max() + 1)
     networks = spread(lambda fold: learn(folds != fold, fold), numbers, threads)
@@ -215,8 +213,8 @@ def _envelope(reached: np.ndarray) -> np.ndarray:
 
 
 def _remembered(good: Sequence[Sample], grid: Sequence[int]) -> Grids:
-    levels = [stretched(one.cells.levels[REMEMBERED], grid) for one in good if one.cells]
-    return Grids(unpack(np.array(levels)))
+    levels = [stretched(unpack(one.cells.appearance()), grid) for one in good if one.cells]
+    return Grids(np.array(levels))
 
 
 def _typical_distances(
@@ -225,7 +223,7 @@ def _typical_distances(
     """Edges vary more than flat areas do. A few parts show that roughly, so halfway to the mean."""
     memory = _remembered(good, grid)
     nearest = [
-        memory.distances(stretched(one.levels[REMEMBERED], grid))[groups != group].min(0)
+        memory.distances(stretched(one.appearance(), grid))[groups != group].min(0)
         for one, group in zip(parts, groups, strict=True)
     ]
     means = smooth(np.sqrt(nearest).mean(0))

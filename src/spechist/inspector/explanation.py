@@ -14,7 +14,6 @@ from ..files.writing import check_figure, write_figure
 from ..images import Batch, Collection, Workers, map_batches
 from ..images.threads import serial_blas
 from .cells import Cells
-from .detector import REMEMBERED
 from .model import InspectorModel, Part
 from .overlay import OUTLINE, overlay, photograph
 from .results import Inspection
@@ -141,7 +140,7 @@ def _findings(model: InspectorModel, part: Part, shares: np.ndarray) -> tuple[st
         cells = Cells.of(model.framing.tails, own.pixels, own.mask)
         cues = np.array(detector.cues(cells))
         rises = there(cues) - np.quantile(cues, 0.95, (1, 2))
-        distances = detector.distances(cells.levels[REMEMBERED])
+        distances = detector.distances(cells.appearance())
         loudness = float(there(detector.evidence(cells)))
         found.append((loudness, FINDINGS[rises.argmax()], int(there(distances).argmin())))
     return max(found)[1:]

@@ -16,9 +16,9 @@ from ..engine.pyramid import smooth
 #: One defect is drawn for this many pixels.
 PIXELS_A_DEFECT = 12_000
 #: The range of a defect's contrast, as the logarithm of a factor.
-CONTRASTS = 0.18, 0.8
+CONTRASTS = 0.12, 0.7
 #: The shares of defects that are lines and that are darker than their surroundings.
-LINES, DARK = 0.4, 0.65
+LINES, DARK = 0.55, 0.65
 #: The ranges of a line's length and of a blob's radius, in pixels.
 LENGTHS, RADII = (20, 140), (1.5, 48)
 #: A defect that changes its pixels by less than this share of the image's mean is left out.
@@ -88,10 +88,13 @@ def _placed(
 def _filling(
     old: np.ndarray, whole: np.ndarray, rng: np.random.Generator, *, thin: bool
 ) -> np.ndarray:
-    """What a defect shows: another tone, another piece of the part, or a rougher surface."""
+    """What a defect shows: another tone or piece of the part, or a rough or a plain surface."""
     contrast = _between(rng, *CONTRASTS) * (-1 if rng.random() < DARK else 1)
-    kind, shape = rng.integers(3), old.shape[1:]
-    if thin or kind == 0:
+    kind, shape = rng.integers(4), old.shape[1:]
+    if kind == 3:
+        tone = old.mean((1, 2), keepdims=True) * math.exp(2 * contrast * (thin or rng.random()))
+        new = np.minimum(tone, 1.2 * whole[:, ::4, ::4].max()) * np.ones_like(old)
+    elif thin or kind == 0:
         new = old * math.exp(contrast * (1 + thin / 2)) + 0.3 * max(contrast, 0)
     elif kind == 1:
         angle, zoom = rng.uniform(0.3, 6), _between(rng, 0.4, 1.3)
