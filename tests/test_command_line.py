@@ -339,6 +339,11 @@ def test_the_demo_and_the_commands_that_it_and_the_manual_suggest(tmp_path, monk
     )
     suggested = [shlex.split(line)[1:] for line in text.splitlines() if " spechist-demo" in line]
     assert len(suggested) > 3
+    assert len(list(root.glob("parts/overlays/*"))) == 6
+    assert [line.split()[1] for line in text.splitlines() if "parts/test/" in line] == [
+        *["reject"] * 3,
+        *["pass"] * 3,
+    ]
     for words in suggested[1:]:
         run(*words)
     manual = (Path(__file__).parents[1] / "docs/command-line.md").read_text()

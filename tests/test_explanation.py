@@ -72,8 +72,9 @@ def test_a_model_of_good_parts_points_at_the_flaw(tmp_path):
     why = ImageClassifier().fit(*tiles(0, 12, ["gravel"], 60)).explain(image)
     row, column = np.unravel_index(why.regions.argmin(), why.regions.shape)
     assert why.runner_up is None
-    assert 6 <= row < 9
-    assert 1 <= column < 4
+    assert 5 <= row <= 9  # the flaw covers rows 6 to 8, and its outline counts too
+    assert 0 <= column <= 4
+    assert not why.diagnosis.result.passed
     why.save(tmp_path / "why.png")
 
 

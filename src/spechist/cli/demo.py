@@ -4,29 +4,27 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import click
 
-from .. import photographs
 from ..errors import InputError
-from . import options, terminal, work
+from . import options, terminal, training, work
 from .evaluate import print_evaluation, read_tests, save_report
+from .inspect import print_verdicts
 
-TILE = 64
 #: Marks a folder as the demo's own, which it may write over.
 MARKER = ".spechist-demo"
 CAVEAT = "Training and test tiles share no pixel, but each class is a single photograph."
 NEXT = """\
-Open {0}/report.html in a browser, and then try:
+Open {0}/report.html in a browser, look in {0}/parts/overlays, and then try:
 
   spechist predict {0}/model.spechist {0}/test/brick
-  spechist info {0}/model.spechist
   spechist explain {0}/model.spechist {0}/test/grass/0-1.png -o {0}/why.png
-  spechist evaluate {0} --train-per-class 1
+  spechist inspect {0}/parts/good.spechist {0}/parts/test
+  spechist segment {0}/collage/image.png --scribbles {0}/collage/strokes.png -o {0}/labels.png
 
-To teach it your own images, put each class in a folder under photos/:
+To teach it your own images, put each class in a folder under photos/, or good parts in one:
 
   spechist train photos/ -o model.spechist"""
 
@@ -44,23 +42,29 @@ def command(output: Path | None, jobs: int | None) -> None:
     """Train and test on the photographs that come with spechist.
 
     It cuts six photographs into tiles, trains on 8 of each and tests on the other 56, and leaves
-    the tiles, the model and a report in a folder.
+    the tiles, the model and a report in a folder. It then inspects pieces of a wall, on some of
+    which it has painted defects, and leaves a collage with strokes to segment.
     """
     from ..base.records import write_model
     from ..evaluation.pool import gather
     from ..evaluation.trials import evaluate, plan
     from ..files.datasets import read_examples
+    from ..files.writing import write_image
+    from ..images.samples import demo_images
 
     folder = output or Path("spechist-demo")
     _claim(folder)
     with work.open_workers(jobs) as workers, terminal.progress("Learning six textures", None):
-        _cut_tiles(folder)
+        for name, pixels in demo_images():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            write_image(folder / name, pixels)
         pool = gather(read_examples(folder / "train"), read_tests(folder / "test"), workers)
         evaluation = evaluate(pool, plan(pool, None, 1, 0), None, workers, keep_images=True)
     evaluation = replace(evaluation, caveats=[CAVEAT, *evaluation.caveats])
     write_model(evaluation.model, folder / "model.spechist")
     print_evaluation(evaluation, 1)
     save_report(evaluation, "Six photographs", folder / "report.html", jobs, 1)
+    _inspect(folder / "parts", jobs)
     terminal.result("", *NEXT.format(shlex.quote(str(folder))).splitlines())
 
 
@@ -71,15 +75,16 @@ def _claim(folder: Path) -> None:
     (folder / MARKER).touch()
 
 
-def _cut_tiles(folder: Path) -> None:
-    """The tiles on each photograph's diagonal are for training."""
-    from ..files.reading import read_image
-    from ..files.writing import write_image
+def _inspect(folder: Path, jobs: int | None) -> None:
+    from ..base.records import write_model
+    from ..files.datasets import find_images, read_examples
+    from ..inspector.training import train
+    from ..report.verdicts import verdicts
 
-    for path in photographs.folder().glob("*/*.png"):
-        pixels = read_image(path)
-        for row, column in product(*(range(side // TILE) for side in pixels.shape)):
-            home = folder / ("train" if row == column else "test") / path.parent.name
-            home.mkdir(parents=True, exist_ok=True)
-            tile = pixels[row * TILE :, column * TILE :][:TILE, :TILE]
-            write_image(home / f"{row}-{column}.png", tile)
+    with work.open_workers(jobs) as workers, terminal.progress("Learning a sound wall", None):
+        good, _ = training.labelled(read_examples(folder / "train"))
+        model = train(good, workers, keep_images=True)
+        found = verdicts(model, find_images(folder / "test"), workers, folder / "overlays")
+    write_model(model, folder / "good.spechist")
+    terminal.result("", f"Inspected against {len(good)} other pieces of the wall:", "")
+    print_verdicts([record for record in found if record])

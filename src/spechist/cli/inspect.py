@@ -86,7 +86,7 @@ def command(
         if defects:
             rows = ([own["path"], *_cells(one)] for own in records for one in own["defects"])
             save_table(defects, ["path", *MEASURES], rows)
-        {"table": _print_table, "csv": _print_csv, "json": terminal.json_list}[layout](records)
+        {"table": print_verdicts, "csv": _print_csv, "json": terminal.json_list}[layout](records)
         rejected = any(own["verdict"] != "pass" for own in records)
     sys.stdout.flush()
     click.get_current_context().exit(UNREADABLE if failures else REJECTED if rejected else 0)
@@ -128,7 +128,7 @@ def _print_csv(records: list[Record]) -> None:
     terminal.csv(["path", "verdict", "score", "defects", *MEASURES], rows)
 
 
-def _print_table(records: list[Record]) -> None:
+def print_verdicts(records: list[Record]) -> None:
     rows = []
     for own in records:
         part = [own["path"], own["verdict"], f"{own['score']:.2f}"]

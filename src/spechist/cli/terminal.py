@@ -148,7 +148,7 @@ class _Announcer(logging.Handler):
     compiling = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.module != "native":
+        if record.module != "loader":
             note(record.getMessage())
         elif not self.compiling:
             self.compiling = True

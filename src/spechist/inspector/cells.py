@@ -86,7 +86,7 @@ class Cells:
     def inputs(self) -> np.ndarray:
         """For the perceptron: every level on the first one's grid, and how near the borders are."""
         levels = [enlarged(own, index, self.shape) for index, own in enumerate(self.levels)]
-        return np.concatenate([*levels, _nearness(self.shape)])
+        return np.concatenate([*levels, nearness(self.shape)])
 
     def highest(self, values: np.ndarray) -> float:
         """Of values on the first level's grid, among the cells that count."""
@@ -143,6 +143,7 @@ def _places(old: int, new: int) -> np.ndarray:
 
 
 @lru_cache(16)
-def _nearness(shape: Shape) -> np.ndarray:
+def nearness(shape: Shape) -> np.ndarray:
+    """To the top or bottom, and to either side: 1 on the border, and falling fast."""
     y, x = (np.exp(-np.minimum(own, own[::-1]) / 2) for own in map(np.arange, shape))
     return np.array(np.broadcast_arrays(y[:, None], x), np.float32)

@@ -21,17 +21,21 @@ from ..errors import InputError
 from ..images.raster import even_slices
 from ..images.threads import spread
 from ..learning.network import Network, Schedule, train_network
-from .cells import Cells, dilated, enlarged, stretched, unpack
+from .cells import Cells, dilated, enlarged, nearness, stretched, unpack
 
 #: The envelope lies this many standard deviations above the good parts' mean, or at their most.
 DEVIATIONS = 2.0
 #: What the deviation is taken to be before any part is seen, as if from one part.
 PRIOR_DEVIATION = 0.15
-#: The weights of the memory and the perceptron beside each level's envelope; and once the
-#: perceptron has been shown bad parts.
-WEIGHTS, TAUGHT_WEIGHTS = (0.6, 0.2), (0.6, 0.26)
+#: The weight of each level's envelope; of the perceptron; and of the memory, on a surface and on
+#: parts whose layout never changes.
+ENVELOPE, PERCEPTRON, MEMORY = 0.75, 0.2, (0.6, 2.6)
+#: Neither the envelope nor the perceptron speaks for a cell by more than this.
+FLOORS = -0.4, -1.5
+#: Filters see the image's mirror at its border, which is less to be trusted by this much.
+BORDER = 0.8
 #: The log-odds by which a defect like those shown is likelier than its share in training.
-REAL_ODDS = 3.0
+REAL_ODDS = 1.0
 #: The memory also speaks alone, as the other cues find nothing wrong with a blank. This many times
 #: a good part's usual strangeness is no evidence, and each further time is this much.
 ALONE_FROM, ALONE = 1.4, 3.0
@@ -70,7 +74,7 @@ class Detector:
     bad: tuple[Sample, ...]
     envelopes: tuple[np.ndarray, ...]  # for each level: contrasts x rows x columns
     typical: np.ndarray  # how far a good part lies from the nearest other at each place
-    weights: tuple[float, float]
+    weights: tuple[float, float]  # of the memory and of the perceptron
     perceptron: Network  # the log-odds of simulated defects, and of real ones if any were shown
     allowance: np.ndarray  # the suspicion that good parts aroused at each place, past the usual
     #: The median good part's highest sum of the cues, which becomes 0, and highest strangeness.
@@ -95,8 +99,8 @@ class Detector:
 
     def evidence(self, cells: Cells, threads: int = 1) -> np.ndarray:
         """On the first level's grid."""
-        excess, suspicion, strangeness = self.cues(cells, threads)
-        return _fused(excess + suspicion + strangeness, strangeness, self.usual)
+        cues = self.cues(cells, threads)
+        return _fused(_total(cues, cells), cues[-1], self.usual)
 
     def cues(self, cells: Cells, threads: int = 1) -> list[np.ndarray]:
         cues: list[Callable[[Cells], np.ndarray]] = [self.excess, self.suspicion, self.strangeness]
@@ -109,7 +113,7 @@ class Detector:
             contrasts = cells.contrasts(index)
             contrasts -= stretched(limits, contrasts.shape[1:])
             total += enlarged(contrasts.max(0), index, cells.shape)
-        return total
+        return np.maximum(total * np.float32(ENVELOPE), np.float32(FLOORS[0]))
 
     def strangeness(self, cells: Cells) -> np.ndarray:
         """The distance to the nearest good cell nearby, over what is typical there."""
@@ -123,7 +127,7 @@ class Detector:
 
     def suspicion(self, cells: Cells) -> np.ndarray:
         odds = _log_odds(self.perceptron, cells) - stretched(self.allowance, cells.shape)
-        return odds * np.float32(self.weights[1])
+        return np.maximum(odds * np.float32(self.weights[1]), np.float32(FLOORS[1]))
 
     def distances(self, level: np.ndarray) -> np.ndarray:
         """Good parts x the memory's grid: squared distances."""
@@ -153,7 +157,8 @@ def learn_detector(
     parts = [one.cells.unpacked() for one in good if one.cells]
     reached = [_reached(parts, index) for index in range(len(parts[0].levels))]
     typical = _typical_distances(good, parts, groups, reached[1].shape[2:])
-    folds, weights = groups % FOLDS, TAUGHT_WEIGHTS if bad else WEIGHTS
+    layout = float(np.interp(_layout_share(parts, typical.shape), (0, 1), MEMORY))
+    folds, weights = groups % FOLDS, (layout, PERCEPTRON)
     learn, numbers = _perceptron_learner(good, bad, steps), range(folds.max() + 1)
     networks = spread(lambda fold: learn(folds != fold, fold), numbers, threads)
     aroused = _aroused(parts, [networks[fold] for fold in folds], reached[0].shape[2:])
@@ -168,7 +173,7 @@ def learn_detector(
         blind = detector(folds != fold, networks[fold])
         for index in np.flatnonzero(folds == fold):
             cues = blind.cues(parts[index])
-            highest[:, index] = [parts[index].highest(own) for own in (np.sum(cues, 0), cues[-1])]
+            highest[:, index] = [*map(parts[index].highest, (_total(cues, parts[index]), cues[-1]))]
 
     highest = np.empty((2, len(good)))
     spread(hold_out, numbers, threads)
@@ -176,6 +181,13 @@ def learn_detector(
     usual = total, max(strangeness, weights[0])
     whole = detector(np.ones(len(good), bool), _averaged(networks))
     return replace(whole, usual=usual), _fused(highest[0], highest[1], usual)
+
+
+def _total(cues: Sequence[np.ndarray], cells: Cells) -> np.ndarray:
+    """Measured from the image's own median, which drifts from one batch to the next."""
+    total = cues[0] + cues[1] + cues[2] - np.float32(BORDER) * nearness(cells.shape).max(0) ** 2
+    judged = (total if cells.judged is None else total[cells.judged]).ravel()
+    return total - np.partition(judged, len(judged) // 2)[len(judged) // 2]
 
 
 def _fused(total: np.ndarray, strangeness: np.ndarray, usual: tuple[float, float]) -> np.ndarray:
@@ -215,6 +227,15 @@ def _envelope(reached: np.ndarray) -> np.ndarray:
 def _remembered(good: Sequence[Sample], grid: Sequence[int]) -> Grids:
     levels = [stretched(unpack(one.cells.appearance()), grid) for one in good if one.cells]
     return Grids(np.array(levels))
+
+
+def _layout_share(parts: Sequence[Cells], grid: Sequence[int]) -> float:
+    """How much of the cells' variance their place explains: 0 on a surface, and 1 at most."""
+    looks = np.array([stretched(one.appearance(), grid) for one in parts])
+    by_chance = looks.var(0).mean((1, 2)).sum() / (len(looks) - 1)
+    return float(
+        (looks.mean(0).var((1, 2)).sum() - by_chance) / (looks.var((0, 2, 3)).sum() + 1e-9)
+    )
 
 
 def _typical_distances(

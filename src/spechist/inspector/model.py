@@ -22,7 +22,7 @@ from ..images.threads import serial_blas
 from .alignment import Alignment
 from .cells import Cells, enlarged
 from .detector import Detector
-from .results import SCALE, Inspection
+from .results import Inspection, past_threshold
 from .threshold import confidence_bound, threshold
 
 
@@ -221,8 +221,8 @@ class InspectorModel:
     def decide(self, rows: np.ndarray, threads: int = 1) -> Prediction:
         """Novelty is logistic in the evidence, and passes its threshold where the score does."""
         odds = NOVELTY_THRESHOLD / (1 - NOVELTY_THRESHOLD)
-        scores, power = rows[:, 0], SCALE * math.log(odds) / max(self.threshold, 0.1)
-        novelty = 1 / (1 + np.exp(np.minimum(-power * np.log(scores + 1e-30), 50)) / odds)
+        scores, slope = rows[:, 0], math.log(odds) / max(self.threshold, 0.1)
+        novelty = 1 / (1 + np.exp(np.minimum(-slope * past_threshold(scores), 50)) / odds)
         passed = np.minimum(novelty, NOVELTY_THRESHOLD)
         return Prediction(np.ones((len(rows), 1)), np.where(scores > 1, novelty, passed))
 

@@ -12,7 +12,7 @@ from ..engine import resample, warp
 from ..features.dense import CELL
 from .cells import Shape
 
-#: A score grows by a factor of e with this much evidence.
+#: Past the threshold, a score grows by 1 with this much evidence. Below, it falls towards 0.
 SCALE = 2.0
 
 
@@ -55,7 +55,8 @@ class Inspection:
         shape: Shape,
     ) -> Inspection:
         """From evidence past the threshold, on the cells of an octave of the aligned image."""
-        scores, cell = np.exp(np.minimum(evidence / SCALE, 30)), CELL * 2.0**octave
+        steps = evidence / np.float32(SCALE)
+        scores, cell = np.exp(np.minimum(steps, 0)) + np.maximum(steps, 0), CELL * 2.0**octave
         if judged is not None:
             scores *= judged
         score = float(scores.max())
@@ -95,6 +96,11 @@ class Inspection:
             box = rows.start, columns.start, rows.stop, columns.stop
             found.append(Defect(box, len(values), float(values.max())))
         return sorted(found, key=lambda defect: -defect.peak)
+
+
+def past_threshold(scores: np.ndarray) -> np.ndarray:
+    """The evidence that gives these scores."""
+    return SCALE * (np.log(np.clip(scores, 1e-30, 1)) + np.maximum(scores - 1, 0))
 
 
 def _turned_back(scores: np.ndarray, pose: np.ndarray, cell: float, shape: Shape) -> np.ndarray:

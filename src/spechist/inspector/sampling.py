@@ -24,8 +24,9 @@ WINDOW = 512
 #: The rows that a copy gives for each simulated defect and for a real one, and the share of its
 #: sound cells that it gives.
 ROWS, SOUND_SHARE = {SIMULATED: 10, REAL: 40}, 0.08
-#: A bad part without a mask is taken to be defective where its map passes this share of its score.
-NEAR_PEAK = 0.8
+#: A bad part is taken to be defective where its map passes this share of its peak: anywhere, or
+#: within its mask, which is often drawn generously.
+NEAR_PEAK = 0.75, 0.65
 PICTURE_SIDE = 512
 
 Rows = tuple[np.ndarray, np.ndarray]
@@ -75,19 +76,19 @@ def bad_samples(
 ) -> list[list[Sample]]:
     """For a batch of one. Without a mask, none of it is known to be sound."""
     framing, part = model.framing, model.framing.masked(batch, 0)
-    name, shape, elsewhere = f"the mask of {batch.names[0]}", part.pixels.shape[1:], 0
-    if mask is None or not (defects := load_mask(mask, name, shape)).any():
-        [found] = model.judge(batch, threads)
-        defects, elsewhere = found.map >= NEAR_PEAK * found.score, -1
+    [found], name = model.judge(batch, threads), f"the mask of {batch.names[0]}"
+    drawn = np.zeros(found.shape, bool) if mask is None else load_mask(mask, name, found.shape)
+    drawn, share = (drawn, NEAR_PEAK[1]) if drawn.any() else (~drawn, NEAR_PEAK[0])
+    defects = drawn & (found.map >= share * found.map[drawn].max())
     part = framing.aligned(part)
-    marks = framing.moved(Part(batch.pixels[0, :1], defects), part.pose)
+    marks = [framing.moved(Part(batch.pixels[0, :1], own), part.pose) for own in (defects, drawn)]
     rng, samples = _generator(part, 0), []
     for detector in model.detectors:
-        own, marked, rows = part.at(detector.octave), marks.at(detector.octave).mask, []
-        assert marked is not None
+        own, rows = part.at(detector.octave), []
+        marked, doubtful = (np.asarray(one.at(detector.octave).mask) for one in marks)
         for _ in range(copies):
             copy, window = _altered(own, rng, WINDOW, marked)
-            numbers = np.where(marked[window], 1, elsewhere)
+            numbers = np.where(marked[window], 1, -doubtful[window].astype(int))
             rows.append(_rows(framing.tails, copy, numbers, REAL, rng))
         samples.append(_sample(None, rows))
     return [samples]

@@ -11,7 +11,7 @@ PRIOR_SPREAD, PRIOR_PARTS = 0.5, 6
 #: A good part further than this from the median is an odd one, and counts as if it lay here.
 ODD = 1.0
 #: Other parts differ from a lone one by about this much more than its altered copies do.
-LONE = 3.5
+LONE = 4.5
 #: With this many scores expected past the threshold, their own quantile counts as much as the fit.
 ENOUGH_PAST = 2
 

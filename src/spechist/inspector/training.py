@@ -19,7 +19,7 @@ from ..learning.calibration import ranks_in_class
 from .alignment import detail, learn_alignment
 from .detector import FOLDS, Sample, learn_detector
 from .model import Framing, InspectorModel, Parts
-from .results import SCALE
+from .results import past_threshold
 from .sampling import Described, GoodSampler, bad_samples
 
 #: The coarsest detector sees images at about this side. Those under `SMALL` are doubled.
@@ -182,7 +182,7 @@ def _with_good(
     groups, others = offered.groups, order[len(new) :]
     others = others[(ranks_in_class(groups[others]) == 0) & ~np.isin(groups[others], groups[new])]
     results = model.inspect(images.subset(others[:SCORED]), workers)
-    scores = SCALE * np.log([one.score for one in results]) + model.threshold
+    scores = past_threshold(np.array([one.score for one in results])) + model.threshold
     return replace(model, other_scores=np.append(model.other_scores, scores))
 
 
