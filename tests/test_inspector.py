@@ -59,6 +59,14 @@ def test_a_blank_picture_never_passes():
     assert cloth_inspector().predict(blanks).tolist() == [-1] * 3
 
 
+def test_a_flawless_piece_of_another_material_or_colour_is_rejected():
+    others = [photograph(name)[:168, :168] for name in ("brick", "retina", "tissue")]
+    assert cloth_inspector().predict(others).tolist() == [-1] * 3
+    dyed = [np.dstack([cloth(index)] * 3) / 255 * (1, 0.8, 0.5) for index in range(7)]
+    inspector = spechist.Inspector().fit(dyed[:6])
+    assert inspector.predict([dyed[6], dyed[6] * (1, 0.7, 1.3)]).tolist() == [1, -1]
+
+
 def test_good_pieces_pass_in_any_exposure_and_peak_anywhere():
     pieces = [cloth(index) for index in range(100, 140)]
     results = cloth_inspector().inspect(pieces)
@@ -251,7 +259,7 @@ def test_several_classes_map_what_none_of_them_shows():
     for known in grass[256:], brick[256:]:
         assert np.median(model.anomaly_map(known)) < 1
         assert model.anomaly_map(marked(known, where, galaxies[where]))[where].max() > 1
-    assert np.median(model.anomaly_map(galaxies)) > 1
+        assert np.median(model.anomaly_map(galaxies)) > 2 * np.median(model.anomaly_map(known))
     with pytest.raises(spechist.InputError, match="not a model of good parts"):
         model.inspect([grass])
 

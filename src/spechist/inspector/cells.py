@@ -49,8 +49,11 @@ class Cells:
         judged = None if mask is None else cell_maxima(mask, CELL)
         for index, level in enumerate(levels):
             responses = level[:-n_tones]
-            counted = True if judged is None else cell_maxima(judged, 1 << index)
-            responses -= responses.mean((1, 2), keepdims=True, where=counted) / 2
+            if mask is not None:  # what was painted over is smooth, which would look like a defect
+                clear = ~cell_maxima(~mask, CELL << index)
+                clear = (clear if clear.any() else cell_maxima(mask, CELL << index)).astype("f4")
+                np.maximum(responses, inpainted(responses * clear, clear), out=responses)
+            responses -= responses.mean((1, 2), keepdims=True) / 2
             level[len(responses) + 1 :] *= TINT
         return Cells(tuple(levels), n_tones, judged)
 
@@ -82,6 +85,13 @@ class Cells:
         first, second = self.levels[:2]
         roughness = resample(first[: len(first) - len(second)].mean(0), second.shape[1:])
         return np.concatenate([second, np.float32(ROUGHNESS) * roughness[None]])
+
+    def overall(self) -> np.ndarray:
+        """Each channel's mean and deviation over the whole image."""
+        flat = [level.reshape(len(level), -1) for level in self.levels]
+        means = np.concatenate([own.mean(1) for own in flat])
+        squares = np.concatenate([np.einsum("cn,cn->c", own, own) / own.shape[1] for own in flat])
+        return np.append(2 * means, np.sqrt(np.maximum(squares - means**2, 0)))
 
     def inputs(self) -> np.ndarray:
         """For the perceptron: every level on the first one's grid, and how near the borders are."""
@@ -147,3 +157,11 @@ def nearness(shape: Shape) -> np.ndarray:
     """To the top or bottom, and to either side: 1 on the border, and falling fast."""
     y, x = (np.exp(-np.minimum(own, own[::-1]) / 2) for own in map(np.arange, shape))
     return np.array(np.broadcast_arrays(y[:, None], x), np.float32)
+
+
+def inpainted(weighted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Values times their weights, with the gaps filled from ever coarser octaves."""
+    if max(weights.shape) == 1 or weights.min() > 0.5:
+        return weighted / np.maximum(weights, np.float32(1e-30))
+    coarse = expand(inpainted(reduce(weighted), reduce(weights)), 1, weights.shape)
+    return (weighted + np.maximum(0.5 - weights, 0) * coarse) / np.maximum(weights, 0.5)

@@ -3,6 +3,9 @@
 The *envelope* finds responses stronger than any good part shows at that place: specks and cracks.
 The *memory* finds places unlike every good part: missing, misplaced and stained pieces.
 The *perceptron* has learnt which departures look like damage, and which are harmless variation.
+
+None of them objects much to a flawless piece of the wrong material, so an image that lies far
+from every good part as a whole is rejected as a whole.
 """
 
 from __future__ import annotations
@@ -36,9 +39,11 @@ FLOORS = -0.4, -1.5
 BORDER = 0.8
 #: The log-odds by which a defect like those shown is likelier than its share in training.
 REAL_ODDS = 1.0
-#: The memory also speaks alone, as the other cues find nothing wrong with a blank. This many times
-#: a good part's usual strangeness is no evidence, and each further time is this much.
-ALONE_FROM, ALONE = 1.4, 3.0
+#: The memory also speaks alone, of a cell and of the whole image, from this many times a good
+#: part's usual distance on. Twice as far is this much evidence.
+ALONE_FROM, ALONE = (1.4, 1.7), 4.0
+#: The usual distance between whole images is at least this, as batches of one material differ.
+LEAST_REMOTE = 1.7
 #: What a row of the perceptron's inputs shows, and the share of each kind in training.
 SOUND, SIMULATED, REAL = range(3)
 SHARES = 0.92, 0.08, 0.04
@@ -77,11 +82,12 @@ class Detector:
     weights: tuple[float, float]  # of the memory and of the perceptron
     perceptron: Network  # the log-odds of simulated defects, and of real ones if any were shown
     allowance: np.ndarray  # the suspicion that good parts aroused at each place, past the usual
-    #: The median good part's highest sum of the cues, which becomes 0, and highest strangeness.
-    usual: tuple[float, float] = (0, 1)
+    overall: np.ndarray  # good parts x `Cells.overall`
+    #: The median good part's highest sum of the cues and strangeness, and its distance as a whole.
+    usual: tuple[float, float, float] = (0, 1, 1)
 
     def __post_init__(self) -> None:
-        check_arrays(self, typical="yx", allowance="ij")
+        check_arrays(self, typical="yx", allowance="ij", overall="nf")
         if not (self.good and -1 <= self.octave <= 16 and len(self.envelopes) > 1):
             raise InputError("a detector needs good parts, an octave and envelopes")
 
@@ -100,7 +106,11 @@ class Detector:
     def evidence(self, cells: Cells, threads: int = 1) -> np.ndarray:
         """On the first level's grid."""
         cues = self.cues(cells, threads)
-        return _fused(_total(cues, cells), cues[-1], self.usual)
+        return _fused(_total(cues, cells), cues[-1], self.remoteness(cells), self.usual)
+
+    def remoteness(self, cells: Cells) -> np.ndarray:
+        """The whole image's distance to the nearest good one."""
+        return np.linalg.norm(self.overall - cells.overall(), axis=1).min()
 
     def cues(self, cells: Cells, threads: int = 1) -> list[np.ndarray]:
         cues: list[Callable[[Cells], np.ndarray]] = [self.excess, self.suspicion, self.strangeness]
@@ -163,24 +173,27 @@ def learn_detector(
     networks = spread(lambda fold: learn(folds != fold, fold), numbers, threads)
     aroused = _aroused(parts, [networks[fold] for fold in folds], reached[0].shape[2:])
 
+    overall = np.array([one.overall() for one in parts])
+
     def detector(kept: np.ndarray, perceptron: Network) -> Detector:
         samples = tuple(one for one, own in zip(good, kept, strict=True) if own)
         envelopes = tuple(_envelope(own[kept]) for own in reached)
-        cues = envelopes, typical, weights, perceptron, aroused[kept].max(0)
+        cues = envelopes, typical, weights, perceptron, aroused[kept].max(0), overall[kept]
         return Detector(octave, samples, tuple(bad), *cues)
 
     def hold_out(fold: int) -> None:
         blind = detector(folds != fold, networks[fold])
         for index in np.flatnonzero(folds == fold):
-            cues = blind.cues(parts[index])
-            highest[:, index] = [*map(parts[index].highest, (_total(cues, parts[index]), cues[-1]))]
+            cues = blind.cues(cells := parts[index])
+            highest[:2, index] = [*map(cells.highest, (_total(cues, cells), cues[-1]))]
+            highest[2, index] = blind.remoteness(cells)
 
-    highest = np.empty((2, len(good)))
+    highest = np.empty((3, len(good)))
     spread(hold_out, numbers, threads)
-    total, strangeness = np.median(highest, 1).tolist()
-    usual = total, max(strangeness, weights[0])
+    total, strangeness, remoteness = np.median(highest, 1).tolist()
+    usual = total, max(strangeness, weights[0]), max(remoteness, LEAST_REMOTE)
     whole = detector(np.ones(len(good), bool), _averaged(networks))
-    return replace(whole, usual=usual), _fused(highest[0], highest[1], usual)
+    return replace(whole, usual=usual), _fused(highest[0], highest[1], highest[2], usual)
 
 
 def _total(cues: Sequence[np.ndarray], cells: Cells) -> np.ndarray:
@@ -190,9 +203,13 @@ def _total(cues: Sequence[np.ndarray], cells: Cells) -> np.ndarray:
     return total - np.partition(judged, len(judged) // 2)[len(judged) // 2]
 
 
-def _fused(total: np.ndarray, strangeness: np.ndarray, usual: tuple[float, float]) -> np.ndarray:
-    alone = ALONE * (strangeness / usual[1] - ALONE_FROM)
-    return np.where(alone > 0, np.maximum(total - usual[0], alone), total - usual[0])
+def _fused(
+    total: np.ndarray, strangeness: np.ndarray, remoteness: np.ndarray, usual: Sequence[float]
+) -> np.ndarray:
+    times = strangeness / (usual[1] * ALONE_FROM[0]), remoteness / (usual[2] * ALONE_FROM[1])
+    alone = np.float32(ALONE) * (np.maximum(*times) - 1)
+    # Where it is the whole that is wrong, the sum still says where most.
+    return np.where(alone > 0, np.maximum(total - usual[0], alone + total / 8), total - usual[0])
 
 
 def _log_odds(perceptron: Network, cells: Cells) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..base.prediction import NOVELTY_THRESHOLD, Prediction
 from ..engine import resample, resample_masks, warp
-from ..engine.pyramid import expand, reduce
+from ..engine.pyramid import reduce
 from ..errors import InputError
 from ..features.dense import Tails, n_tints
 from ..filters import Filter
@@ -20,7 +20,7 @@ from ..images import Batch, Collection, Domain, Workers, luminance, map_batches
 from ..images.copies import copy_groups
 from ..images.threads import serial_blas
 from .alignment import Alignment
-from .cells import Cells, enlarged
+from .cells import Cells, enlarged, inpainted
 from .detector import Detector
 from .results import Inspection, past_threshold
 from .threshold import confidence_bound, threshold
@@ -70,7 +70,7 @@ class Framing:
                 raise InputError(f"{batch.names[index]}: every pixel of the region is masked")
         if mask is None or mask.all():
             return Part(pixels, None)
-        return Part(_inpainted(pixels * mask, mask.astype(np.float32)), mask)
+        return Part(inpainted(pixels * mask, mask.astype(np.float32)), mask)
 
     def aligned(self, part: Part) -> Part:
         if self.alignment is None:
@@ -256,11 +256,3 @@ def inspector_of(model: Any, name: object) -> InspectorModel:
     if model.inspector is None:
         raise InputError(f"{name}: saved before spechist could inspect; train it again")
     return model.inspector
-
-
-def _inpainted(weighted: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Pixels times their weights, with the gaps filled from ever coarser octaves."""
-    if max(weights.shape) == 1 or weights.min() > 0.5:
-        return weighted / np.maximum(weights, np.float32(1e-30))
-    coarse = expand(_inpainted(reduce(weighted), reduce(weights)), 1, weights.shape)
-    return (weighted + np.maximum(0.5 - weights, 0) * coarse) / np.maximum(weights, 0.5)
