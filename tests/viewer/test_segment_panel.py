@@ -14,7 +14,7 @@ import spechist
 from spechist.cli import main
 from spechist.features.dense import Invariants
 from spechist.files.writing import write_image
-from spechist.napari import samples
+from spechist.images.samples import regions
 
 IMAGE, TRUTH, STROKES = mosaic()
 
@@ -53,7 +53,7 @@ def test_the_sample_follows_strokes_off_the_main_thread_with_features_found_once
 
     user.stroke(3, (170, 160), (330, 250))
     user.wait()
-    result, wrong = user.data("textures result"), user.data("textures result") != samples.regions()
+    result, wrong = user.data("textures result"), user.data("textures result") != regions()
     assert wrong.mean() < 0.1
     assert len(threads) == 1 and threads[0] is not threading.main_thread()
     assert (result == spechist.segment(image.data, user.data("textures strokes"))).all()

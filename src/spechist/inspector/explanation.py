@@ -138,7 +138,7 @@ def _findings(model: InspectorModel, part: Part, shares: np.ndarray) -> tuple[st
     for detector in model.detectors:
         own = part.at(detector.octave)
         cells = Cells.of(model.framing.tails, own.pixels, own.mask)
-        cues = np.array(detector.cues(cells))
+        cues = np.array(detector.fusion.weighted(*detector.cues(cells)))
         rises = there(cues) - np.quantile(cues, 0.95, (1, 2))
         distances = detector.distances(cells.appearance())
         loudness = float(there(detector.evidence(cells)))

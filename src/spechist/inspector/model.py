@@ -23,7 +23,7 @@ from .alignment import Alignment
 from .cells import Cells, enlarged, inpainted
 from .detector import Detector
 from .results import Inspection, past_threshold
-from .threshold import confidence_bound, threshold
+from .threshold import confidence_bound
 
 
 class Part(NamedTuple):
@@ -139,6 +139,7 @@ class InspectorModel:
     framing: Framing
     detectors: tuple[Detector, ...]  # the finest first
     parts: Parts
+    threshold: float  # of the evidence
     false_rejects: float
     scores: np.ndarray  # each kept group's highest evidence while it was held out
     other_scores: np.ndarray  # those of the good parts that are not kept
@@ -153,7 +154,7 @@ class InspectorModel:
             raise InputError("each detector must keep every good part")
         if not all(own.ndim == 1 and np.isfinite(own).all() for own in scores):
             raise InputError("the good parts' scores must be finite")
-        if not (self.scores.size and 0 < self.false_rejects < 1):
+        if not (self.scores.size and math.isfinite(self.threshold) and 0 < self.false_rejects < 1):
             raise InputError("a threshold needs scores, and a share of false rejects")
 
     @property
@@ -164,10 +165,6 @@ class InspectorModel:
     def n_parts(self) -> int:
         """How many distinct good parts the threshold rests on."""
         return len(self.scores) + len(self.other_scores)
-
-    @cached_property
-    def threshold(self) -> float:
-        return threshold(np.append(self.scores, self.other_scores), self.false_rejects)
 
     @serial_blas()
     def inspect(self, images: Collection, workers: Workers) -> list[Inspection]:

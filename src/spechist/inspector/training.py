@@ -17,10 +17,12 @@ from ..images.copies import samples_of
 from ..images.threads import serial_blas
 from ..learning.calibration import ranks_in_class
 from .alignment import detail, learn_alignment
-from .detector import FOLDS, Sample, learn_detector
+from .detector import Sample
+from .learning import FOLDS, learn_detector
 from .model import Framing, InspectorModel, Parts
 from .results import past_threshold
 from .sampling import Described, GoodSampler, bad_samples
+from .threshold import threshold
 
 #: The coarsest detector sees images at about this side. Those under `SMALL` are doubled.
 SIDE, SMALL = 448, 160
@@ -141,7 +143,8 @@ class _Material(NamedTuple):
         scores = np.bincount(groups, np.max(highest, 0)) / np.bincount(groups)
         shared: dict[str, Any] = self._replace(scores=scores)._asdict()
         del shared["samples"]
-        return InspectorModel(detectors=detectors, **shared)
+        limit = threshold(np.append(scores, self.other_scores), self.false_rejects)
+        return InspectorModel(detectors=detectors, threshold=limit, **shared)
 
 
 def _with_good(
@@ -183,7 +186,9 @@ def _with_good(
     others = others[(ranks_in_class(groups[others]) == 0) & ~np.isin(groups[others], groups[new])]
     results = model.inspect(images.subset(others[:SCORED]), workers)
     scores = past_threshold(np.array([one.score for one in results])) + model.threshold
-    return replace(model, other_scores=np.append(model.other_scores, scores))
+    scores = np.append(model.other_scores, scores)
+    limit = threshold(np.append(model.scores, scores), model.false_rejects)
+    return replace(model, other_scores=scores, threshold=limit)
 
 
 def _windows(

@@ -11,25 +11,17 @@ import numpy as np
 from .. import photographs
 from ..files.reading import read_image
 from ..files.writing import write_image
+from ..images.samples import collage
 
-TEXTURES = "brick", "grass", "gravel"
 SLICES, PART = 8, 128
 
 
 def mosaic() -> list[tuple[np.ndarray, dict[str, Any]]]:
-    return [(_slice(0), {"name": "textures"})]
+    return [(collage(), {"name": "textures"})]
 
 
 def stack() -> list[tuple[np.ndarray, dict[str, Any]]]:
-    return [(np.array([_slice(index) for index in range(SLICES)]), {"name": "texture stack"})]
-
-
-def regions(index: int = 0) -> np.ndarray:
-    """Which texture lies where, from 1: an island on a wavy border, both adrift in the stack."""
-    y, x = np.indices((512, 512))
-    y_off, x_off = y - 250, x - 200 - 16 * index
-    island = np.hypot(y_off, x_off) < 125 + 16 * np.sin(3 * np.arctan2(y_off, x_off))
-    return np.where(island, 3, 1 + (x + 40 * np.sin(y / 70 + index / 2) > 270)).astype(np.uint8)
+    return [(np.array([collage(index) for index in range(SLICES)]), {"name": "texture stack"})]
 
 
 def write_parts(folder: Path) -> tuple[Path, Path]:
@@ -41,7 +33,11 @@ def write_parts(folder: Path) -> tuple[Path, Path]:
         7: ("hole", np.hypot(y - 80, x - 45) < 9, 5),
         13: ("smear", np.hypot(y - 45, (x - 75) / 1.6) < 16, 130),
     }
-    good, new, gravel = folder / "good", folder / "new", _photograph("gravel")
+    good, new, gravel = (
+        folder / "good",
+        folder / "new",
+        read_image(photographs.folder() / "gravel" / "gravel.png"),
+    )
     for number, (top, left) in enumerate(product(range(0, len(gravel), PART), repeat=2)):
         tile = gravel[top : top + PART, left : left + PART].copy()
         name, where, value = damage.get(number, ("tile", False, 0))
@@ -49,11 +45,3 @@ def write_parts(folder: Path) -> tuple[Path, Path]:
         (home := new if number % 2 else good).mkdir(exist_ok=True)
         write_image(home / f"{name}-{number:02}.png", tile)
     return good, new
-
-
-def _slice(index: int) -> np.ndarray:
-    return np.choose(regions(index) - 1, [_photograph(name) for name in TEXTURES])
-
-
-def _photograph(name: str) -> np.ndarray:
-    return read_image(photographs.folder() / name / f"{name}.png")
