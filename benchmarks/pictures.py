@@ -2,40 +2,32 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from pathlib import Path
 
 import common
 import numpy as np
 
-from spechist import photographs, read_image
+from spechist import read_image
 from spechist.files.writing import write_image
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 
 
 def overlay(folder: Path) -> None:
-    """A model of four photographs' upper halves labels a collage of their lower halves."""
-    y, x = np.indices((256, 512))
-    wavy = x + 22 * np.sin(y / 31) + 0.25 * (y - 128)
-    regions = np.digitize(wavy, [140, 370])
-    regions[np.hypot(y - 128, x - 300) < 82] = 3
-    layers = []
-    for name in ("brick", "grass", "gravel", "galaxies"):
-        photograph = read_image(photographs.folder() / name / f"{name}.png")
-        (folder / "train" / name).mkdir(parents=True)
-        write_image(folder / "train" / name / "top.png", photograph[:256])
-        layers.append(photograph[256:])
-    collage, model = folder / "collage.png", folder / "model.spechist"
-    write_image(collage, np.choose(regions, layers))
-    common.command("train", folder / "train", "-o", model)()
+    """A collage of three photographs, labelled from a few strokes."""
+    image, strokes = (folder / "collage" / name for name in ("image.png", "strokes.png"))
     outputs = "-o", folder / "labels.png", "--overlay", PICTURES / "overlay.png"
-    common.command("segment", collage, "--model", model, *outputs)()
+    common.command("segment", image, "--scribbles", strokes, *outputs)()
+
+
+def inspection(folder: Path) -> None:
+    shutil.copy(folder / "parts/overlays/crack-overlay.png", PICTURES / "inspection.png")
 
 
 def explanation(folder: Path) -> None:
     """Why a tile of gravel with grass in one corner is still gravel."""
-    common.command("demo", "-o", folder)()
     gravel, grass = (read_image(folder / "test" / name / "5-2.png") for name in ("gravel", "grass"))
     y, x = np.indices(gravel.shape)
     write_image(folder / "tile.png", np.where(np.hypot(y - 64, x - 64) < 42, grass, gravel))
@@ -45,6 +37,7 @@ def explanation(folder: Path) -> None:
 
 if __name__ == "__main__":
     PICTURES.mkdir(exist_ok=True)
-    for draw in (overlay, explanation):
-        with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
+        common.command("demo", "-o", scratch)()
+        for draw in overlay, inspection, explanation:
             draw(Path(scratch))

@@ -24,8 +24,9 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
 
 
-def test_the_tutorial_runs(tmp_path):
-    script = "".join(blocks(ROOT / "docs" / "tutorial.md", "sh"))
+def test_the_tutorial_and_the_inspection_commands_run(tmp_path):
+    script = "".join(blocks(ROOT / "docs" / "tutorial.md", "sh")) + "cd spechist-demo/parts\n"
+    script += "".join(blocks(ROOT / "docs" / "inspection.md", "sh"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         ["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True

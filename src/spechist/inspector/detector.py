@@ -45,7 +45,7 @@ class Fusion:
     #: Filters see the image's mirror at its border, which counts for this much less.
     border: float = 0.8
     #: The log-odds by which a defect like those shown is likelier than its share in training.
-    real_odds: float = 1.0
+    real_odds: float = 3.0
     #: The memory also speaks alone, of a cell and of the whole image, from this many times the
     #: usual distance on. Twice as far is this much evidence.
     alone_from: tuple[float, float] = (1.4, 1.7)
@@ -59,9 +59,9 @@ class Fusion:
             raise InputError(f"impossible weights: {self}")
 
     def log_odds(self, perceptron: Network, cells: Cells) -> np.ndarray:
-        """Of a simulated defect or, if bad parts were shown, of either kind."""
+        """Of a simulated defect. Looking like a bad part that was shown can only add to them."""
         odds, *real = perceptron.logits(cells.inputs())
-        return _softened(np.logaddexp(odds, real[0] + self.real_odds) if real else odds)
+        return _softened(odds + np.logaddexp(real[0] + self.real_odds, 0) if real else odds)
 
     def weighted(self, excess: Grid, suspicion: Grid, strangeness: Grid) -> list[Grid]:
         return [

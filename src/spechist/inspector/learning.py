@@ -12,7 +12,7 @@ from ..engine.pyramid import smooth
 from ..images.threads import spread
 from ..learning.network import Network, Schedule, train_network
 from .cells import Cells, dilated, stretched, unpack
-from .detector import SIMULATED, SOUND, Detector, Fusion, Sample
+from .detector import REAL, SIMULATED, SOUND, Detector, Fusion, Sample
 
 FOLDS = 4
 #: The envelope lies this many standard deviations above the good parts' mean, or at their most.
@@ -25,9 +25,9 @@ WEIGHTS = np.array([(0.75, 0.2, 0.6), (0.5, 0.14, 2.6)])
 #: The usual distance between whole images is at least this, as batches of one material differ.
 LEAST_REMOTE = 1.7
 #: The shares of sound, simulated and real rows in the perceptron's training.
-SHARES = 0.92, 0.08, 0.04
-#: The inputs are whitened to this power, and then get this much noise.
-WHITENING, NOISE = 0.4, 0.25
+SHARES = 0.92, 0.08, 0.15
+#: The inputs are whitened to this power. They get more noise where a few real defects are learnt.
+WHITENING, NOISE = 0.4, {SIMULATED: 0.25, REAL: 0.7}
 
 
 def learn_detector(
@@ -105,7 +105,7 @@ def _typical_distances(looks: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def _perceptron_learner(
     good: Sequence[Sample], bad: Sequence[Sample], steps: int
 ) -> Callable[[np.ndarray, int], Network]:
-    """Learns from some of the good parts' rows, and all of the bad ones', with a seed."""
+    """From some good parts and a seed: the log-odds of simulated defects, and of any real ones."""
     samples = [*good, *bad]
     rows = unpack(np.concatenate([one.rows for one in samples]))
     kinds = np.concatenate([one.kinds for one in samples])
@@ -116,28 +116,41 @@ def _perceptron_learner(
     whitening = (axes * gains / np.sqrt(np.mean(powers * gains**2) + 1e-6)).astype(np.float32)
     rows = rows @ whitening
 
-    def learn(kept: np.ndarray, seed: int) -> Network:
-        used = np.append(kept, np.ones(len(bad), bool)).repeat([len(one.kinds) for one in samples])
-        codes, noise = kinds[used], np.full(len(axes), NOISE)
+    owners = np.arange(len(samples)).repeat([len(one.kinds) for one in samples])
+
+    def odds_of(kind: int, kept: np.ndarray, seed: int) -> Network:
+        used = np.append(kept, np.full(len(bad), kind == REAL))[owners]
+        codes, noise = kinds[used], np.full(len(axes), NOISE[kind])
         weights = np.take(SHARES, codes) / np.bincount(codes)[codes]
         own = train_network(
             rows[used], codes, weights, noise, Schedule(steps, decay=0.1, seed=seed)
         )
         hidden = whitening / scale[:, None] @ own.hidden[:-1]
-        classes = np.eye(len(own.biases))  # one alone, if no defect can show on these parts
-        against = classes[min(SIMULATED, len(classes) - 1) :] - classes[SOUND]
-        layers = np.vstack([hidden, own.hidden[-1] - centre @ hidden]), against @ own.output
-        return Network(*(np.array(part, np.float32) for part in (*layers, against @ own.biases)))
+        hidden = np.vstack([hidden, own.hidden[-1] - centre @ hidden])
+        shown = [min(kind, len(own.biases) - 1)]  # on tiny or black parts, no defect may show
+        return Network(
+            hidden, own.output[shown] - own.output[SOUND], own.biases[shown] - own.biases[SOUND]
+        )
 
-    return learn
+    wanted = [SIMULATED, REAL] if bad else [SIMULATED]
+    return lambda kept, seed: _joined([odds_of(kind, kept, seed) for kind in wanted])
+
+
+def _joined(networks: Sequence[Network]) -> Network:
+    """One wide network with all their outputs."""
+    from scipy.linalg import block_diag
+
+    hidden, biases = np.hstack([one.hidden for one in networks]), [one.biases for one in networks]
+    return Network(hidden, block_diag(*(one.output for one in networks)), np.concatenate(biases))
 
 
 def _averaged(networks: Sequence[Network]) -> Network:
-    """One wide network that gives the mean of their outputs."""
-    hidden, output = (
-        np.hstack([getattr(one, n) for one in networks]) for n in ("hidden", "output")
+    """One wide network with the means of their outputs."""
+    whole, means = (
+        _joined(networks),
+        np.tile(np.eye(len(networks[0].biases), dtype="f4"), len(networks)) / len(networks),
     )
-    return Network(hidden, output / len(networks), np.mean([one.biases for one in networks], 0))
+    return Network(whole.hidden, means @ whole.output, means @ whole.biases)
 
 
 def _aroused(parts: Sequence[Cells], odds: Sequence[np.ndarray], grid: Sequence[int]) -> np.ndarray:
