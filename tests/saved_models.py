@@ -11,11 +11,14 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from workpieces import bracket
 
 import spechist
 from spechist import photographs
 from spechist.files.archive import VERSION
 from spechist.images import Batch
+from spechist.images.samples import collage, strokes
+from spechist.inspector.training import Effort
 from spechist.published.options import METHODS
 
 SAVED = Path(__file__).with_name("saved")
@@ -59,6 +62,8 @@ def sketch(rows):
 
 def answers(model, kind):
     """All that a model says of some images that it has not seen. It then learns one more."""
+    if kind in JOBS:
+        return {name: np.round(own, 4).tolist() for name, own in JOBS[kind](model).items()}
     side, bands = SHAPES.get(kind, (24, 1))
     images = tiles([300, 400] if side < 100 else [300], side, bands)
     found = {"log probabilities": np.log(model.predict_proba(images) + 1e-12)}
@@ -107,6 +112,22 @@ def _maps(model, bands):
     }
 
 
+def _inspections(model):
+    """Of a part that turns, with a defect, a mask, and after learning one more."""
+    (good, _), (bad, _) = bracket(7, moves=True), bracket(8, moves=True, pegs=(0, 2))
+    results = model.inspect([good, bad, bad], [None, None, wedge(176)])
+    found = {"maps": np.array([one.map[5::17, 3::17] for one in results], float)}
+    return found | {"after learning": np.log(-model.add([good]).score_samples([good, bad]))}
+
+
+def _labels(model):
+    [chances] = model.predict_proba([collage(1)[::2, ::2]])
+    return {"areas": chances.mean(1, float)[::8]}
+
+
+JOBS = {"inspector": _inspections, "segmenter": _labels}
+
+
 def constants(**values):
     """Limits so low that a few images reach them, in whichever module has them."""
     stack = ExitStack()
@@ -132,6 +153,15 @@ def models():
         yield "added", turning.add(tiles([60], 200), NAMES)
         yield "one-class", turning.fit(tiles([0, 40, 80], 530)[::3], NAMES[:1] * 3)
         yield "five-bands", turning.fit(tiles([0], 720, 5)[:2], NAMES[:2])
+    with constants(FULL=Effort(1 << 17, 4, 100), BAD_COPIES_EACH=(1, 1)):
+        good, bad = (
+            [bracket(i, moves=True, pegs=pegs)[0] for i in (1, 2)] for pegs in ((0, 1, 2), (1,))
+        )
+        yield (
+            "inspector",
+            spechist.Inspector(region=np.indices((176, 176)).sum(0) > 20).fit(good, bad=bad),
+        )
+    yield "segmenter", spechist.Segmenter().fit([collage()[::2, ::2]], [strokes()[::2, ::2]])
     for method in METHODS:
         options = {} if method == "oca-pixels" else {"filters": "seven", "select": 2, "bins": 6}
         model = spechist.PublishedClassifier(method, **options)

@@ -10,10 +10,13 @@ from functools import partial
 import numpy as np
 import pytest
 from PIL import Image
+from workpieces import cloth, cloth_inspector, marked
 
 from spechist import InputError, filters
 from spechist.features.histogram import learn_representation
+from spechist.files.writing import write_image
 from spechist.images import Collection, Tile, Workers, cluster, map_batches, survey
+from spechist.report.verdicts import verdicts
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
@@ -58,6 +61,17 @@ def test_bad_files_are_reported_as_in_one_process(executor, images):
     assert bad == [index for index, one in enumerate(found) if one is None] == [7]
     with pytest.raises(InputError, match=r"7\.png: the file is empty"):
         map_batches(lambda batch, _: batch.pixels, images, domain, Workers(executor=executor))
+
+
+def test_workers_inspect_and_draw_as_one_process_does(executor, tmp_path):
+    paths = [tmp_path / f"{index}.png" for index in range(3)]
+    for index, path in enumerate(paths):
+        write_image(path, marked(cloth(40 + index), np.s_[50 : 50 + 4 * index, 50:54], 0))
+    model = cloth_inspector().model_
+    found = verdicts(model, paths, Workers(executor=executor), tmp_path / "out")
+    assert found == verdicts(model, paths, Workers())
+    assert [one["verdict"] for one in found] == ["pass", "reject", "reject"]
+    assert len(list(tmp_path.glob("out/*.png"))) == 3
 
 
 def test_the_model_is_sent_once(executor, images):

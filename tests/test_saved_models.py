@@ -19,6 +19,8 @@ TOLERANCES = {
     "log probabilities": 0.02,
     "after add": 0.02,
     "areas": 0.011,
+    "maps": 0.02,
+    "after learning": 0.15,
 }
 
 
