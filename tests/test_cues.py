@@ -17,7 +17,7 @@ from spechist.features.covariance import Covariance, log_euclidean
 from spechist.features.outline import Outline
 from spechist.features.peaks import Peaks
 from spechist.images import Batch, Collection, Workers
-from spechist.learning.calibration import weigh
+from spechist.learning.calibration import from_pairs, novelty, reference, weigh
 
 
 def batch(*images, masks=None):
@@ -110,6 +110,12 @@ def test_shelved_features_are_close_and_do_not_drift():
     once = Shelved.of(features)[:]
     np.testing.assert_allclose(once, features, atol=0.015)
     np.testing.assert_array_equal(Shelved.of(once)[:], once)
+
+
+def test_pairs_put_the_threshold_one_spread_above_their_mean():
+    known = np.array([0, 1, 1, 2, 2, 2, 3, 3, 4, 9.0])
+    found = novelty(np.array([known.mean() + known.std()]), reference(from_pairs(known)))
+    assert found == pytest.approx(0.95, abs=1e-3)
 
 
 def test_a_varied_class_gets_a_handicap():

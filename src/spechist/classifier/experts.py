@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..features.extractor import Extractor, Family
 from ..features.views import VIEWS
 from ..images.threads import spread
-from ..learning.calibration import ranks_in_class, reference, strangeness, weigh
+from ..learning.calibration import from_pairs, ranks_in_class, reference, strangeness, weigh
 from ..learning.ridge import (
     MAX_LANDMARKS,
     PartsRidge,
@@ -32,9 +32,6 @@ ENOUGH_HELD_OUT, MOST_HELD_OUT = 750, 3000
 #: A lone image has no equal to go by. Its groups of features, about ten, are scaled so that its
 #: views move each by 1, and twice that much is taken for the reach of its kind.
 LONE_REACH = 20.0
-#: A held-out image has one example fewer to be near than a new one will. With one left, that
-#: makes it so much stranger, and by the square of their number less with more.
-LONELINESS = 0.65
 #: Past this many classes, a set too large for an exact regression is classified by its means.
 MANY_CLASSES = MAX_LANDMARKS // 8
 Space = tuple[Metric, np.ndarray]
@@ -142,7 +139,8 @@ def fit_experts(
     chosen = [(one, weight) for one, weight in zip(candidates, weights, strict=True) if weight]
     experts = spread(lambda pair: _expert(*pair, codes), chosen, threads)
     strange = strangeness(nearest, scores, weights)
-    strange[fair] -= LONELINESS / np.square(counts[truth] - 1)
+    if len(counts) > 1 and fair.any() and np.median(counts[truth]) == 2:
+        strange[fair] = from_pairs(strange[fair])
     known = strange[fair] if fair.any() else strange if len(held) else np.log([LONE_REACH])
     used = np.flatnonzero(weights)
     evidence = scores[used][:, fair], nearest[used][:, fair], truth, counts

@@ -13,6 +13,8 @@ LEAST_SHARE = 0.04
 DOUBT = 6.0
 #: A few known images may happen to agree. Their spread is at least this, over their number.
 LEAST_SPREAD = 2.0
+#: For so many images held out from pairs, a novelty of 0.95 lies so many spreads above their mean.
+PAIR_SPREADS = (4, 8, 20, 60), (1.6, 1.0, 1.0, 1.4)
 #: A model keeps at most this many quantiles of known images' strangeness.
 QUANTILES = 512
 
@@ -100,6 +102,18 @@ def reference(known: np.ndarray) -> np.ndarray:
     """What `novelty` needs of the strangeness of known images that the model had not seen."""
     count = min(len(known), QUANTILES)
     return np.sort(known)[(2 * np.arange(count) + 1) * len(known) // (2 * count)]
+
+
+def from_pairs(known: np.ndarray) -> np.ndarray:
+    """Lower the strangeness of images that were held out from classes of two.
+
+    Each had one example to be near where a new image has two, so their highest are far too high.
+    Their mean and spread are steadier, and say where 0.95 should fall.
+    """
+    spread = max(float(known.std()), LEAST_SPREAD / len(known))
+    wanted = known.mean() + np.interp(len(known), *PAIR_SPREADS) * spread
+    tried = np.linspace(known.min(), known.max() + 3 * spread, 1000)
+    return known - max(np.interp(0.95, novelty(tried, reference(known)), tried) - wanted, 0)
 
 
 def novelty(strange: np.ndarray, known: np.ndarray) -> np.ndarray:
