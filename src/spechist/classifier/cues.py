@@ -70,7 +70,7 @@ _ANY_ANGLE = Cue(
 )
 _ANY_SIZE = Cue(
     "texture-size", "texture at any size", "texture", _ALL, _MIRRORED,
-    trust=(0.7, 0.1), objects=0.1, sharpness=1, ridge=0.01, span=2, doubt=1,
+    trust=(0.7, 0.1), objects=0.05, sharpness=1, ridge=0.01, span=2, doubt=1,
 )
 _PEAKS = Cue(
     "peaks", "the most striking marks", "peaks", (), {},
@@ -81,7 +81,7 @@ _UNORIENTED_CUES = (
     # Held-out images often show the same object, slide or lamp, so they flatter colour.
     Cue(
         "colour", "colour", "colour", (), _kinds("part"),
-        trust=(1.2, 1), objects=0.6, sharpness=1, ridge=0.05, doubt=0.4,
+        trust=(1.2, 1), objects=0.5, sharpness=1, ridge=0.05, doubt=0.4,
     ),
     Cue(
         "covariance", "tone with texture", "covariance", (), {"part": 1.0, "zoom": 0.3},
@@ -90,7 +90,7 @@ _UNORIENTED_CUES = (
     Cue(
         "covariance-light", "tone with texture, in any light", "covariance", (),
         _kinds("part", "zoom", "light"),
-        trust=(0.9, 0.3), objects=0.6, sharpness=0.3,
+        trust=(0.9, 0.3), objects=0.9, sharpness=0.3,
     ),
 )
 UPRIGHT_CUES = (
@@ -107,12 +107,12 @@ UPRIGHT_CUES = (
     Cue(
         "shape", "shape", "shape", ("coarse contrasts", "medium contrasts", "edges", "broad edges"),
         _kinds("pose"),
-        trust=(0.03, 0.5), objects=0.2, sharpness=1, tolerance=4e-4, doubt=1,
+        trust=(0.03, 0.5), objects=0.05, sharpness=1, tolerance=4e-4, doubt=1,
     ),
     Cue(
         "shape-mirror", "shape, facing either way", "shape",
         ("coarse contrasts", "edges by row", "fine edges by row"), {"pose": 1, "mirror": 2.5},
-        trust=(0.03, 1), objects=0.3, sharpness=0.25, tolerance=4e-4, doubt=1,
+        trust=(0.03, 1), objects=0.1, sharpness=0.25, tolerance=4e-4, doubt=1,
     ),
     Cue(
         "phase", "exact edges", "phase", (), _kinds("light", "mirror"),
@@ -120,11 +120,11 @@ UPRIGHT_CUES = (
     ),
     Cue(
         "silhouette", "silhouette", "outline", ("silhouette", *_CONTOURS), _POSES,
-        trust=(0.005, 0.02), objects=1, sharpness=0.7, tolerance=3e-4,
+        trust=(0.005, 0.02), objects=1.5, sharpness=0.7, tolerance=3e-4, doubt=0.3,
     ),
     Cue(
         "outline", "outline, at any place and size", "outline", _CONTOURS + _CENTRED, _POSES,
-        trust=(0.01, 0.1), objects=1.6, sharpness=0.5, tolerance=2e-4,
+        trust=(0.01, 0.1), objects=1.8, sharpness=0.5, tolerance=2e-4, doubt=0.3,
     ),
     *_UNORIENTED_CUES,
     _PEAKS,
