@@ -201,7 +201,8 @@ def _learn(
             remembered(extractor, cues, memory, examples.codes),
         )
         if inspector and len(data.classes) == 1 and len(examples) <= MAX_REMEMBERED:
-            candidates = candidates[:1]
+            # The inspector answers, so the narrowest cue will do, and the others are shelved.
+            candidates = [min(candidates, key=lambda one: extractor.width(one.cue.family))]
         if len(examples) > MAX_REMEMBERED:
             candidates = _newly_projected(data, memory, candidates)
             memory = None
@@ -253,7 +254,7 @@ def _remember(data: TrainingSet) -> MemoryBank:
     area = min(math.prod(data.domain.shape), WINDOW_SIDE**2)
     wanted = int(np.clip(SOURCES_A_CLASS * len(data.classes), *SOURCE_RANGE))
     if len(data.classes) == 1:  # the inspector answers, and these only serve classes to come
-        wanted = int(SOURCES_A_CLASS)
+        wanted = 1
     count = min(max(SOURCE_PIXELS // area, SOURCE_RANGE[0] // 2), wanted)
     kinds = data.old.memory.views if data.old and data.old.memory else default_kinds(data.extractor)
     whole = bool(data.old and data.old.memory and data.old.memory.movements[0].dtype == "f2")
