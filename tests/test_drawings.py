@@ -1,6 +1,8 @@
 """Masks, labels and strokes mean what was drawn, and find their images by name."""
 
 import io
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -212,3 +214,14 @@ def test_a_stack_pairs_with_a_stack_or_with_named_slices():
     assert pair(slices("a.tif"), "masks") == pair(slices("a.tif"), one) == [None, str(Path(one))]
     with pytest.raises(InputError, match="like a_z1"):
         pair(slices("a.tif"), saved(MARKS, "b.png"))
+
+
+@pytest.mark.parametrize(
+    ("bits", "row", "numbers"), [(2, b"\x1b", [0, 1, 2, 3]), (4, b"\x01\x2f", [0, 1, 2, 15])]
+)
+def test_a_grey_png_of_few_bits_keeps_its_numbers(tmp_path, bits, row, numbers):
+    header = struct.pack(">IIBBBBB", 4, 1, bits, 0, 0, 0, 0)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(b"\0" + row), b"IEND"
+    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    (tmp_path / "labels.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    assert decode(tmp_path / "labels.png", stored=True).pixels.ravel().tolist() == numbers

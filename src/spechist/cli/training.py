@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -59,12 +58,9 @@ def _option(name: str) -> options.Decorator:
 
 
 def labelled(examples: Sequence[Example]) -> tuple[Collection, list[str]]:
-    """The images, under the relative names that a model keeps, and their labels."""
     from ..images import Collection
 
-    images = Collection.of([one.path for one in examples])
-    names, groups = [one.name for one in examples], [one.group for one in examples]
-    return replace(images, names=names, groups=groups), [one.label for one in examples]
+    return Collection.of_examples(examples), [one.label for one in examples]
 
 
 def classes_of(model: Model, shown: int = 8) -> str:

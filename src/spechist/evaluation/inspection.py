@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -131,7 +131,7 @@ def evaluate_inspector(
     copied = _copies_of_training(good, tests, workers)
     kept = np.flatnonzero(~copied).tolist()
     tests, masks = [tests[i] for i in kept], [masks[i] for i in kept]
-    is_bad, training, images = _is_bad(good, tests), _collection(good), _collection(tests)
+    is_bad, training, images = _is_bad(good, tests), *map(Collection.of_examples, (good, tests))
     located = [i for i, mask in enumerate(masks) if mask is not None or not is_bad[i]]
     rng, scores, overlaps = np.random.default_rng(seed), [], []
     models: list[InspectorModel] = []
@@ -171,13 +171,8 @@ def _copies_of_training(
     good: Sequence[Example], tests: Sequence[Example], workers: Workers
 ) -> np.ndarray:
     """Good test images that would flatter the model. A bad one may differ by its defect alone."""
-    surveyed = survey(_collection([*good, *tests]), workers)
+    surveyed = survey(Collection.of_examples([*good, *tests]), workers)
     groups = copy_groups(surveyed.fingerprints, surveyed.digests)
-    copied = np.isin(groups[len(good) :], groups[: len(good)]) & ~_is_bad(good, tests)
-    return copied if (~copied & ~_is_bad(good, tests)).any() else copied & False
-
-
-def _collection(examples: Sequence[Example]) -> Collection:
-    images = Collection.of([one.path for one in examples])
-    names, groups = [one.name for one in examples], [one.group for one in examples]
-    return replace(images, names=names, groups=groups)
+    sound = ~_is_bad(good, tests)
+    copied = np.isin(groups[len(good) :], groups[: len(good)]) & sound
+    return copied & (copied.sum() < sound.sum())  # or the parts are just that much alike

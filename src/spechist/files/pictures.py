@@ -45,6 +45,8 @@ def read_picture(path: FilePath, head: bytes, *, stored: bool = False) -> Decode
         if "one, three or four components" not in str(error):
             raise
         return _by_pillow(path)._replace(lossy=False)  # JPEG 2000 of grey and alpha
+    if stored and head.startswith(_PNG) and head[24:26] in (b"\2\0", b"\4\0"):  # grey of few bits
+        return decoded._replace(pixels=decoded.pixels >> 8 - head[24])
     if stored and head.startswith((_PNG, b"GIF8", b"BM")):
         return _indices(path) or decoded
     if stored and head.startswith((b"P2", b"P5")):

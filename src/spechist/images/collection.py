@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from ..errors import InputError
 from ..files.decoding import check_size
 from ..files.reading import Slice, is_zarr_group, read_masked
 from .drawings import read_mask
+
+if TYPE_CHECKING:
+    from ..files.datasets import Example
 
 Image: TypeAlias = "str | os.PathLike[str] | np.ndarray"
 Images: TypeAlias = "Iterable[Image | Tile] | np.ndarray | Collection"
@@ -70,6 +73,12 @@ class Collection:
         if len(own) != len(self):
             raise InputError(f"{len(own)} groups for {len(self)} images")
         return replace(self, groups=own)
+
+    @staticmethod
+    def of_examples(examples: Sequence[Example]) -> Collection:
+        """In their groups, and under the relative names that a model keeps."""
+        names, groups = [one.name for one in examples], [one.group for one in examples]
+        return replace(Collection.of([one.path for one in examples]), names=names, groups=groups)
 
     def __len__(self) -> int:
         return len(self.sources)

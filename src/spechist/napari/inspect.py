@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -205,8 +204,7 @@ def _train(folder: Path, path: Path, batch: Batch) -> None:
     examples = read_examples(folder)
     if len(kinds := {one.label for one in examples}) > 1:
         raise InputError(f"{folder}: holds {len(kinds)} folders; choose the one of good parts")
-    images = Collection.of([one.path for one in examples]).grouped(one.group for one in examples)
-    images = replace(images, names=[one.name for one in examples])
+    images = Collection.of_examples(examples)
     check_output(path, images.sources)
     model = train(images, batch.workers(strict=True))
     with locked(path):
