@@ -345,7 +345,7 @@ def test_the_demo_and_the_commands_that_it_and_the_manual_suggest(tmp_path, monk
         *["pass"] * 3,
     ]
     for words in suggested[1:]:
-        run(*words)
+        run(*words, status=3 * (words[0] == "inspect"))
     manual = (Path(__file__).parents[1] / "docs/command-line.md").read_text()
     examples = [line for line in manual.splitlines() if line.startswith("spechist ")]
     assert examples
