@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from spechist.engine import Bank, warp
-from spechist.engine.matching import Grids, cell_peaks
+from spechist.engine.matching import Grids, PeakJob, cell_peaks
 from spechist.features.dense import Tails, gaussian_derivatives
 
 RANDOM = np.random.default_rng(0)
@@ -24,7 +24,9 @@ def test_peaks_match_convolution_and_a_maximum(height, width, octaves):
     signed = np.maximum([responses, -responses], 0)
     signed = np.pad(signed, [(0, 0), (0, 0), (0, -height % side), (0, -width % side)])
     cells = signed.reshape(2, len(KERNELS), -1, side, signed.shape[3] // side, side)
-    np.testing.assert_allclose(cell_peaks(BANK, plane, octaves, 2), cells.max((3, 5)), atol=1e-3)
+    np.testing.assert_allclose(
+        cell_peaks([PeakJob(BANK, plane[None], octaves)], 2)[0][0], cells.max((3, 5)), atol=1e-3
+    )
 
 
 @settings(max_examples=25)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from ..images.threads import spread
@@ -14,30 +17,40 @@ STRIP = 256
 _cell_peaks, _nearest_nearby = Kernel("matching.cell_peaks"), Kernel("matching.nearest_nearby")
 
 
-def cell_peaks(bank: Bank, plane: np.ndarray, octaves: int, threads: int = 1) -> np.ndarray:
-    """The largest positive and negative response in cells of ``2 ** octaves`` pixels a side.
+class PeakJob(NamedTuple):
+    bank: Bank
+    planes: np.ndarray  # planes x height x width
+    octaves: int  # a cell's side is 2 to this power
 
-    The result is 2 x filters x rows x columns, and never below 0. Time grows with the pixels,
+
+def cell_peaks(jobs: Sequence[PeakJob], threads: int = 1) -> list[np.ndarray]:
+    """For each job, the largest positive and negative response in each cell.
+
+    That is planes x 2 x filters x rows x columns, and never below 0. Time grows with the pixels,
     and the memory for responses with the width alone.
 
     Examples
     --------
-    >>> cell_peaks(Bank([np.ones((1, 1))]), np.array([[1, -2, 3]]), 1).round(3).ravel()
+    >>> [peaks] = cell_peaks([PeakJob(Bank([np.ones((1, 1))]), np.array([[[1, -2, 3]]]), 1)])
+    >>> peaks.round(3).ravel()
     array([1., 3., 2., 0.], dtype=float32)
     """
-    (height, width), side = plane.shape, 1 << octaves
-    reach, columns = max(len(kernel) for kernel in bank.kernels) // 2, -(-width // side)
+    tops = [range(0, job.planes.shape[1], STRIP) for job in jobs]
+    strips = [(job, top) for job, own in zip(jobs, tops, strict=True) for top in own]
+    found = iter(spread(lambda strip: _strip_peaks(*strip), strips, threads))
+    return [np.concatenate([next(found) for _ in own], axis=3) for own in tops]
 
-    def strip(top: int) -> np.ndarray:
-        first, rows = max(top - reach, 0), min(STRIP, height - top)
-        responses = bank.padded_responses(plane[None, first : top + rows + reach])[0]
-        out = np.empty((2, len(responses), -(-rows // side), columns), np.float32)
-        lines = np.empty((3, side * columns), np.float32)
-        _cell_peaks(responses, top - first, width, octaves, lines, out)
-        return out
 
-    strips = spread(strip, range(0, height, STRIP), threads)
-    return strips[0] if len(strips) == 1 else np.concatenate(strips, axis=2)
+def _strip_peaks(job: PeakJob, top: int) -> np.ndarray:
+    (count, height, width), side = job.planes.shape, 1 << job.octaves
+    reach, columns = max(map(len, job.bank.kernels)) // 2, -(-width // side)
+    first, rows = max(top - reach, 0), min(STRIP, height - top)
+    responses = job.bank.padded_responses(job.planes[:, first : top + rows + reach])
+    out = np.empty((count, 2, responses.shape[1], -(-rows // side), columns), np.float32)
+    lines = np.empty((3, side * columns), np.float32)
+    for own, peaks in zip(responses, out, strict=True):
+        _cell_peaks(own, top - first, width, job.octaves, lines, peaks)
+    return out
 
 
 class Grids:

@@ -8,21 +8,19 @@ The segmenter takes *invariants*: derivatives at each pixel, and their means ove
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..engine import Bank, pyramid, resample
 from ..engine.invariants import POINT_CHANNELS, Moments, moments, points
-from ..engine.matching import cell_peaks
+from ..engine.matching import PeakJob, cell_peaks
 from ..engine.pyramid import reduce
 from ..errors import InputError
 from ..filters import Filter
 from ..images import luminance
-from ..images.threads import spread
 
 #: A cell of the first level is ``2 ** CELL_OCTAVES`` pixels of the image wide.
 CELL_OCTAVES = 3
@@ -102,45 +100,35 @@ class Tails:
         """Channels x rows x columns at each level, for an image of bands x height x width."""
         grey = luminance(pixels[None])[0]
         gain = 1 / (self.dark * max(float(np.abs(grey[::3, ::3]).mean()), 1e-30))
-        first = _compressed(grey, gain)
+        first = _compressed(grey, gain)[None]
+        pyramid = [reduce(first)]
+        if len(pixels) > 1:
+            tints = np.einsum(
+                "tb,byx->tyx", _tint_axes(len(pixels)), _compressed(reduce(pixels), gain)
+            )
+            pyramid = [np.concatenate([pyramid[0], tints])]
+        while len(pyramid) < self.n_levels:
+            pyramid.append(reduce(pyramid[-1]))
+        fine, filters, spot = self._banks
+        jobs = [PeakJob(fine, first, CELL_OCTAVES)]
+        jobs += [PeakJob(filters, planes[:1], CELL_OCTAVES - 1) for planes in pyramid]
+        jobs += [PeakJob(spot, own[1:], CELL_OCTAVES - 1) for own in pyramid if len(own) > 1]
+        below, *peaks = map(self._channels, jobs, cell_peaks(jobs, threads))
+        levels = []
+        for index, planes in enumerate(pyramid):
+            own = peaks[index :: len(pyramid)]
+            levels.append(np.concatenate([below, *own, resample(planes, below.shape[1:])]))
+            below = _halved(own[0][:: len(self.filters)])
+        return levels
 
-        def upper() -> list[list[np.ndarray]]:
-            planes = reduce(first)[None]
-            levels: list[list[np.ndarray]] = [[]]
-            if len(pixels) > 1:
-                bands = _compressed(reduce(pixels), gain)
-                planes = np.concatenate([planes, np.tensordot(_tint_axes(len(pixels)), bands, 1)])
-            for _ in range(self.n_levels - 1):
-                levels[-1] += self._channels(planes, threads)
-                levels.append([self._peaks(self._banks[2], planes[0], CELL_OCTAVES, threads)])
-                planes = reduce(planes)
-            levels[-1] += self._channels(planes, threads)
-            return levels
-
-        halves: list[Callable[[], Any]] = [
-            partial(self._peaks, self._banks[0], first, CELL_OCTAVES, threads),
-            upper,
-        ]
-        fine, levels = spread(lambda half: half(), halves, threads)
-        levels[0].insert(0, fine)
-        return [np.concatenate(level) for level in levels]
-
-    def _channels(self, planes: np.ndarray, threads: int) -> list[np.ndarray]:
-        banks = [self._banks[1]] + [self._banks[2]] * (len(planes) - 1)
-        peaks = [
-            self._peaks(bank, plane, CELL_OCTAVES - 1, threads)
-            for bank, plane in zip(banks, planes, strict=True)
-        ]
-        return [*peaks, resample(planes, peaks[0].shape[1:])]
-
-    def _peaks(self, bank: Bank, plane: np.ndarray, octaves: int, threads: int) -> np.ndarray:
-        peaks = cell_peaks(bank, plane, octaves, threads)
+    def _channels(self, job: PeakJob, peaks: np.ndarray) -> np.ndarray:
         if self.any_angle:
-            odd = np.array([not np.allclose(own, np.flip(own)) for own in bank.kernels])
-            ridges, edges = np.flatnonzero(~odd)[1:], peaks[:, odd]  # half a turn negates an edge
-            peaks[:, ridges] = np.sort(peaks[:, ridges], 1)
-            peaks[:, odd] = np.sort(edges.reshape(-1, *edges.shape[2:]), 0).reshape(edges.shape)
-        return _compressed(peaks.reshape(-1, *peaks.shape[2:]), 1 / self.floor)
+            odd = np.array([not np.allclose(own, np.flip(own)) for own in job.bank.kernels])
+            grey, ridges = peaks[0], np.flatnonzero(~odd)[1:]
+            edges = grey[:, odd]  # half a turn negates an edge, so both signs are ranked together
+            grey[:, ridges] = np.sort(grey[:, ridges], 1)
+            grey[:, odd] = np.sort(edges.reshape(-1, *edges.shape[2:]), 0).reshape(edges.shape)
+        return _logarithms(peaks.reshape(-1, *peaks.shape[3:]) * np.float32(1 / self.floor))
 
     @cached_property
     def _banks(self) -> list[Bank]:
@@ -160,11 +148,25 @@ def _tint_axes(bands: int) -> np.ndarray:
 
 def _compressed(values: np.ndarray, gain: float) -> np.ndarray:
     """``log(1 + gain * value)``, and its mirror image for negative values."""
-    sizes = np.abs(values)
-    sizes *= np.float32(gain)
-    sizes += 1
-    np.log(sizes, out=sizes)
-    return np.copysign(sizes, values, out=sizes) if values.min() < 0 else sizes
+    if values.min() < 0:
+        return np.copysign(_logarithms(np.abs(values) * np.float32(gain)), values)
+    return _logarithms(values * np.float32(gain))
+
+
+def _logarithms(values: np.ndarray) -> np.ndarray:
+    """``log(1 + value)``, in place; NumPy's own is several times slower."""
+    values += 1
+    return np.log(values, out=values)
+
+
+def _halved(peaks: np.ndarray) -> np.ndarray:
+    """The peaks of cells twice as wide."""
+    halved = peaks[:, ::2, ::2].copy()
+    for y, x in (0, 1), (1, 0), (1, 1):
+        others = peaks[:, y::2, x::2]
+        shared = halved[:, : others.shape[1], : others.shape[2]]
+        np.maximum(shared, others, out=shared)
+    return halved
 
 
 class Channel(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +18,16 @@ from ..features.dense import Tails, n_tints
 from ..filters import Filter
 from ..images import Batch, Collection, Domain, Workers, luminance, map_batches
 from ..images.copies import copy_groups
-from ..images.threads import serial_blas
+from ..images.raster import even_slices
+from ..images.threads import serial_blas, spread
 from .alignment import Alignment
 from .cells import Cells, enlarged, inpainted
 from .detector import Detector
 from .results import Inspection, past_threshold
 from .threshold import confidence_bound
+
+#: Rows that one thread aligns at a time.
+WARPED_ROWS = 256
 
 
 class Part(NamedTuple):
@@ -72,21 +76,27 @@ class Framing:
             return Part(pixels, None)
         return Part(inpainted(pixels * mask, mask.astype(np.float32)), mask)
 
-    def aligned(self, part: Part) -> Part:
+    def aligned(self, part: Part, threads: int = 1) -> Part:
         if self.alignment is None:
             return part
-        return self.moved(part, self.alignment.pose(luminance(part.pixels[None])[0]))
+        return self.moved(part, self.alignment.pose(luminance(part.pixels[None])[0]), threads)
 
-    def moved(self, part: Part, pose: np.ndarray | None) -> Part:
+    def moved(self, part: Part, pose: np.ndarray | None, threads: int = 1) -> Part:
         if pose is None or self.alignment is None:
             return part
-        move = partial(warp, matrix=pose[:2], shape=self.alignment.shape, cubic=False)
-        mask = (
-            None
-            if part.mask is None
-            else resample_masks(move(part.mask)[None], self.alignment.shape)[0]
-        )
-        return Part(np.array([move(band) for band in part.pixels]), mask, pose)
+        shape = self.alignment.shape
+        planes = [*part.pixels] if part.mask is None else [*part.pixels, part.mask]
+        moved = np.empty((len(planes), *shape), np.float32)
+
+        def move(rows: slice) -> None:
+            matrix = pose[:2] @ [[1, 0, rows.start], [0, 1, 0], [0, 0, 1]]
+            for plane, out in zip(planes, moved[:, rows], strict=True):
+                out[:] = warp(plane, matrix, out.shape, cubic=False)
+
+        spread(move, even_slices(shape[0], WARPED_ROWS), threads)
+        if part.mask is None:
+            return Part(moved, None, pose)
+        return Part(moved[:-1], resample_masks(moved[-1:], shape)[0], pose)
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +191,7 @@ class InspectorModel:
         results = []
         for index, pixels in enumerate(batch.pixels):
             part = self.framing.masked(batch, index)
-            aligned, octave = self.framing.aligned(part), self.detectors[0].octave
+            aligned, octave = self.framing.aligned(part, threads), self.detectors[0].octave
             evidence, judged = self.evidence(aligned, threads)
             evidence -= np.float32(self.threshold)
             shape = pixels.shape[1:]
