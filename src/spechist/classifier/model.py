@@ -30,6 +30,8 @@ from .shortcut import Shortcut
 #: An image whose side is this many times larger or smaller than any training image's may be
 #: another resolution of the same view.
 SIZE_SLACK = 1.5
+#: With fewer pixels or rows than these, waking another thread costs more than it saves.
+SHARED_PIXELS, SHARED_ROWS = 1 << 17, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +116,7 @@ class ClassifierModel:
     def rows(self, batch: Batch, threads: int) -> np.ndarray:
         if self.inspector and self.inspects:
             return self.inspector.rows(batch, threads)
+        threads = 1 if batch.pixels[:, 0].size < SHARED_PIXELS else threads
         rows = self.extractor.rows(self.families, batch, threads)
         side, (least, most) = math.sqrt(batch.pixels[0, 0].size), self.domain.sides
         if least / SIZE_SLACK <= side <= most * SIZE_SLACK:
@@ -175,7 +178,7 @@ class ClassifierModel:
             points = parts_of(expert.metric.embed(features[expert.cue.family]), expert.voter)
             return expert.voter.vote(points, self._landmarks[expert])
 
-        return spread(vote, self.experts, threads)
+        return spread(vote, self.experts, 1 if len(rows) < SHARED_ROWS else threads)
 
     def logits(self, votes: list[Vote]) -> np.ndarray:
         return np.tensordot(self.weights, [vote.scores for vote in votes], 1) + self.bias

@@ -24,7 +24,7 @@ Rows: TypeAlias = "Sequence[Any] | np.ndarray"
 Task: TypeAlias = Callable[[list[Picture], int], Rows]
 
 #: Enough to outweigh Python's share, and few enough that responses stay in the last cache.
-BATCH_PIXELS = 1 << 18
+BATCH_PIXELS = 1 << 19
 #: Images from this size on are taken one at a time by all threads, which bounds the memory.
 LARGE_PIXELS = 1 << 23
 #: The most images in one thread's turn, and in one job for a cluster.
