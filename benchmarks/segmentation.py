@@ -1,4 +1,4 @@
-"""Segmentation and anomaly maps: accuracy, speed against scikit-image, and memory.
+"""Segmentation: accuracy, speed against scikit-image, and memory.
 
 Each set of real images is DATA/micrographs/NAME/, with train/images, train/scribbles, train/truth,
 test/images and test/truth. Truth of 0 is not scored.
@@ -20,12 +20,12 @@ import tifffile
 from scipy import ndimage
 from skimage import feature, future
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import jaccard_score, roc_auc_score
+from sklearn.metrics import jaccard_score
 
 import spechist
 from spechist.files.writing import write_image
 
-PATCH, TILE = 24, 256
+TILE = 256
 FOLDERS = "train/images", "train/scribbles", "train/truth", "test/images", "test/truth"
 Images = list[np.ndarray]
 Predictor = Callable[[Images], Images]
@@ -134,19 +134,6 @@ def halves_mosaic(textures: list[np.ndarray], seed: int) -> float:
     return np.mean(model.segment(image) == np.kron(grid, np.ones((128, 128), int)))
 
 
-def pasted_patches(textures: list[np.ndarray]) -> Iterator[float]:
-    """For each texture, learn its upper half, and find a patch of another in its lower half."""
-    random = np.random.default_rng(0)
-    for index, texture in enumerate(textures):
-        model = spechist.ImageClassifier().fit([texture[:128]], ["good"])
-        other = textures[(index + random.integers(1, len(textures))) % len(textures)]
-        top, left = random.integers(0, [128 - PATCH, 256 - PATCH])
-        pasted = np.zeros((128, 256), bool)
-        pasted[top : top + PATCH, left : left + PATCH] = True
-        found = model.anomaly_map(np.where(pasted, other[128:], texture[128:]))
-        yield roc_auc_score(pasted.ravel(), found.ravel())
-
-
 def accuracy(data: Path, mosaics: list[np.ndarray], truth: np.ndarray) -> Iterator[list[str]]:
     def row(task: str, scores: list[float], style: str) -> list[str]:
         return [task, str(len(scores)), *(format(f(scores), style) for f in (np.mean, np.min))]
@@ -156,7 +143,6 @@ def accuracy(data: Path, mosaics: list[np.ndarray], truth: np.ndarray) -> Iterat
         scores = [np.mean(method(image, scribbles) == truth) for image in mosaics]
         yield row(f"Outex mosaics from dabs, {name}", scores, ".1%")
     yield row("16 textures from a model", [halves_mosaic(textures, s) for s in range(5)], ".1%")
-    yield row("Pasted patch, pixel AUROC", list(pasted_patches(textures)), ".3f")
 
 
 def speed(mosaic: np.ndarray, truth: np.ndarray, folder: Path) -> Iterator[list[str]]:

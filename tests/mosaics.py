@@ -8,6 +8,7 @@ from scipy import ndimage
 from spechist import photographs, read_image
 from spechist.classifier.local.fitting import learn_local
 from spechist.images import Collection, Workers, survey
+from spechist.images.raster import Raster
 
 NAMES = ("brick", "grass", "gravel")
 ONE = Workers(1)
@@ -22,6 +23,11 @@ def learn(images, codes=None, masks=None, **options):
     collection = Collection.of(images, masks)
     codes = np.arange(len(images)) if codes is None else np.array(codes)
     return learn_local(collection, codes, survey(collection, ONE), ONE, **options)
+
+
+def anomaly_map(local, image, workers):
+    """What a classifier of format 1 gives."""
+    return local.sweep(Raster.of(image), local.meter).result(workers)
 
 
 @cache

@@ -8,10 +8,10 @@ from itertools import count
 import numpy as np
 import pytest
 import tifffile
-from mosaics import ONE, model, mosaic
+from mosaics import ONE, anomaly_map, model, mosaic
 
 from spechist import InputError, segment
-from spechist.classifier.local.model import anomaly_map, label_pixels
+from spechist.classifier.local.model import label_pixels
 from spechist.files import tiled
 from spechist.files.reading import read_masked
 from spechist.images import Workers, raster

@@ -4,13 +4,13 @@ from dataclasses import fields, replace
 
 import numpy as np
 import pytest
-from mosaics import NAMES, ONE, learn, model, mosaic, photograph
+from mosaics import NAMES, ONE, anomaly_map, learn, model, mosaic, photograph
 from sklearn.metrics import roc_auc_score
 
 from spechist import InputError
 from spechist.base.records import decode, encode
 from spechist.classifier.local.fitting import extend_local
-from spechist.classifier.local.model import LocalModel, anomaly_map, label_pixels
+from spechist.classifier.local.model import LocalModel, label_pixels
 from spechist.images import Collection, survey
 
 IMAGE, TRUTH, _ = mosaic()

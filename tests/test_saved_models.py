@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from saved_models import SAVED, SHAPES, answers
+from saved_models import JOBS, SAVED, SHAPES, answers
 
 import spechist
 from spechist.features import views
@@ -24,9 +24,8 @@ TOLERANCES = {
 }
 
 
-def test_each_released_format_has_one_of_each_kind():
-    for folder in SAVED.iterdir():
-        assert {path.stem for path in folder.glob("*.spechist")} >= {*SHAPES, *METHODS}
+def test_there_is_a_saved_model_of_each_kind():
+    assert {path.stem for path in PATHS} >= {*SHAPES, *METHODS, *JOBS}
 
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: f"{path.parent.name}-{path.stem}")

@@ -7,11 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from mosaics import ONE, model, mosaic
+from mosaics import ONE, anomaly_map, model, mosaic
 from PIL import Image
 
 from spechist import InputError, read_image, segment
-from spechist.classifier.local.model import anomaly_map
 from spechist.classifier.model import ClassifierModel
 from spechist.cli import main
 from spechist.files.writing import write_image, write_strips

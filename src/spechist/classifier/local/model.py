@@ -103,11 +103,6 @@ def label_pixels(
     return model.sweep(Raster.of(image), model.labeller(classes, blanks=False)).result(workers)
 
 
-def anomaly_map(model: LocalModel, image: Any, workers: Workers) -> Any:
-    """Float32 for each pixel: about 1 where it is familiar. Lazy for a Dask or Zarr array."""
-    return model.sweep(Raster.of(image), model.meter).result(workers)
-
-
 def to_factor(covariance: np.ndarray) -> np.ndarray:
     lower = np.linalg.cholesky(covariance + 1e-7 * np.eye(len(covariance)))
     return lower[np.tril_indices(len(lower))].astype(np.float16)
