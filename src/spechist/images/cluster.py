@@ -38,7 +38,8 @@ def connect(address: str) -> Iterator[Executor]:
         _await_worker(client, address)
         yield _Cluster(client, address)
     finally:
-        with suppress(TimeoutError):
+        # Closing a client that has lost its scheduler can race inside Dask, and hide our error.
+        with suppress(TimeoutError, RuntimeError):
             client.close()
 
 
