@@ -162,6 +162,17 @@ def test_a_folder_of_like_parts_is_not_silently_made_a_class():
     assert "not a model of good parts" in error("inspect", "model", "good.png")
 
 
+@pytest.mark.parametrize("name", ["cracked", "tuesday", "bad"])
+def test_an_inspector_takes_no_folder_for_good_parts_unasked(name):
+    run("train", "cloth/train/good", "-o", "own", "--false-rejects", "0.02")
+    shutil.copytree("cloth/test/<b>hole", name)
+    before = Path("own").read_bytes()
+    assert "--label good for good ones" in error("add", "own", name)
+    assert Path("own").read_bytes() == before
+    assert "Added 3 images" in run("add", "own", name, "--label", "good").stdout
+    assert "Added 3 images" in run("add", "own", "cloth/test/good").stdout
+
+
 def test_a_region_is_saved_in_the_model():
     save("region.png", marked(np.zeros((168, 168), np.uint8), np.s_[:80], 255))
     run("train", "cloth", "-o", "top", "--region", "region.png")

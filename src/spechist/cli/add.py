@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +15,6 @@ if TYPE_CHECKING:
 
     from ..files.datasets import Example
     from ..images import Collection, Workers
-
-#: A folder so named is never taken for good parts unasked.
-BAD = re.compile("bad|defect|fault|fail|escape|scrap|^n(g|ok)$", re.I)
 
 
 @click.command(
@@ -48,8 +44,9 @@ def command(
     """Put new images or classes into a saved model. Its old images are not needed.
 
     DATA is a folder per class, one class's folder, or a CSV file of path,label. For a model of good
-    parts it may also be images, which are taken as good. MODEL is replaced only once the new one
-    is whole, and a second add waits for the first.
+    parts it may also be images, which are taken as good; a folder of good parts needs the name of
+    the model's class, or --label. MODEL is replaced only once the new one is whole, and a second
+    add waits for the first.
     """
     if not (sources or bad):
         raise click.UsageError("Give DATA or --bad.")
@@ -87,13 +84,15 @@ def _examples(source: Path, label: str | None, model: Any, workers: Workers) -> 
     if IMAGE_NAME.search(source.name) and source.is_file():
         return read_examples(source, own)
     examples = read_examples(source)
-    named = {one.label for one in examples} - {own}
-    if model.TAG == "inspector" and named == {source.resolve().name} and not BAD.search(min(named)):
-        return read_examples(source, own)
-    if named == {source.resolve().name} and _mostly_sound(model, examples, workers):
+    if {one.label for one in examples} - {own} != {source.resolve().name}:
+        return examples
+    advice = f"say what they are: --label {own} for good ones, --bad for bad ones"
+    if model.TAG == "inspector":
+        raise InputError(f"{source}: these may be good parts or bad, so {advice}")
+    if _mostly_sound(model, examples, workers):
         raise InputError(
-            f"{source}: these look like the model's own parts, so say what they are: --label {own} "
-            "for good ones, --bad for bad ones, or another --label for a class of their own"
+            f"{source}: these look like the model's own parts, so {advice}, or another --label "
+            "for a class of their own"
         )
     return examples
 
