@@ -102,7 +102,7 @@ def fourier_operations(bank: Bank, side: int) -> float:
     """At the customary 5 n log2 n for each transform that runs, and 8 for each gain."""
     total = 0.0
     for group in bank._planner.groups((side, side)):
-        [plan] = group.kernel.leading
+        [plan] = group.kernel.leading.value
         height, width = plan.down.sources.shape[1], plan.across.sources.shape[1]
         rows = group.n_tiles * (height / 2 + LANES * np.count_nonzero(np.diff(plan.starts)))
         columns = group.n_tiles * width / 2 + len(plan.down.sources) * len(plan.pairs) * side
@@ -117,7 +117,7 @@ def peak_shares(data: Path) -> Iterator[list[str]]:
     pixels = np.array(crops(data, (side, side), 4), np.float32) / 255
     bank = Bank([one.kernel for one in filters.standard_bank()])
     edges = np.tile(np.linspace(-0.1, 0.1, 10), (len(bank.kernels), 1))
-    [taps] = wavelet_bank(Wavelets())._planner.groups((side, side))[0].kernel.leading
+    [taps] = wavelet_bank(Wavelets())._planner.groups((side, side))[0].kernel.leading.value
     jobs = {
         "Matrix product": (2 * len(square) ** 3, lambda: square @ square),
         "Direct kernel": (

@@ -65,7 +65,7 @@ def test_sampler_gives_each_level_its_energy(distance, shape, y, x):
         found = counts(plane, ensemble.edges[0])
         energies.append(ENERGIES[distance](found, ensemble.histograms[0] * plane.size).sum())
     np.testing.assert_allclose(
-        sampler._sample_column.leading[2].energies, energies - energies[now], atol=1e-3
+        sampler._sample_column.leading.value[2].energies, energies - energies[now], atol=1e-3
     )
     assert energies[sampler.levels[y, x]] == pytest.approx(min(energies), abs=1e-3)
 
@@ -75,7 +75,7 @@ def test_a_lone_pixel_follows_the_gibbs_distribution():
     canvas.free[:] = np.arange(36).reshape(6, 6) == 14
     sampler, rng = gibbs.Sampler(Ensemble(example, 5), canvas, "l1"), np.random.default_rng(0)
     drawn = [(sampler.sweep(4, rng), sampler.levels[2, 2])[1] for _ in range(4000)]
-    weights = np.exp(-sampler._sample_column.leading[2].energies / 4)
+    weights = np.exp(-sampler._sample_column.leading.value[2].energies / 4)
     assert weights.max() > 3 * weights.min()
     shares = np.bincount(drawn, minlength=gibbs.LEVELS) / len(drawn)
     assert np.abs(shares - weights / weights.sum()).sum() < 0.1

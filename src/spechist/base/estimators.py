@@ -64,5 +64,6 @@ class ModelEstimator(TakesImages, ClassifierMixin, BaseEstimator):
         return hasattr(self, "model_")
 
     def _prediction(self, X: Images, masks: Masks) -> Prediction:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # scikit-learn's own check is slow for one image
+            check_is_fitted(self)
         return predict(self.model_, Collection.of(X, masks), Workers(self.n_jobs))

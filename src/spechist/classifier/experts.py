@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..features.extractor import Extractor, Family
 from ..features.views import VIEWS
 from ..images.threads import spread
-from ..learning.calibration import from_pairs, ranks_in_class, reference, strangeness, weigh
+from ..learning.calibration import from_pairs, mixed, ranks_in_class, reference, strangeness, weigh
 from ..learning.ridge import (
     MAX_LANDMARKS,
     PartsRidge,
@@ -107,11 +107,8 @@ def projected(cue: Cue, projection: Metric, embedded: np.ndarray) -> Candidate:
 
 def framing(extractor: Extractor, memory: MemoryBank) -> tuple[float, float]:
     """The examples' `alignment` and `isolation`."""
-    features, aligned, isolated = (
-        dict(zip(extractor.families, memory.features, strict=True)),
-        0.0,
-        0.0,
-    )
+    features = dict(zip(extractor.families, memory.features, strict=True))
+    aligned = isolated = 0.0
     if "shape" in features:
         columns = extractor.columns("shape")["edges"]
         aligned = alignment(features["shape"][:][:, columns.reshape(len(columns), -1)].astype("f4"))
@@ -156,7 +153,8 @@ def held_out_recall(
     folds = _folds(codes, groups, np.isin(codes, asked))
     candidates = [projected(one.cue, one.metric, one.embedded) for one in mixture.experts]
     scores = spread(lambda one: _held_out(one, codes, folds)[0], candidates, threads)
-    logits = np.tensordot([one.weight for one in mixture.experts], scores, 1) + mixture.bias
+    weights = np.array([one.weight for one in mixture.experts])
+    logits = mixed(weights, np.array(scores)) + mixture.bias
     truth = codes[np.concatenate([np.empty(0, int), *folds])]
     right, tried = (
         np.bincount(truth, own, len(mixture.bias)) for own in (logits.argmax(1) == truth, None)
@@ -204,9 +202,9 @@ def _columns(extractor: Extractor, cue: Cue) -> list[np.ndarray]:
 def _folds(codes: np.ndarray, groups: np.ndarray, among: Any = True) -> list[np.ndarray]:
     """The images to hold out in turn, each group whole. A class's groups are dealt round."""
     firsts = np.unique(groups, return_index=True)[1]
-    mixed = np.bincount(groups, codes != codes[firsts][groups]) > 0
+    straddling = np.bincount(groups, codes != codes[firsts][groups]) > 0
     order = np.argsort(firsts)
-    kinds = np.where(mixed, codes.max() + 1, codes[firsts])[order]  # mixed ones are a kind too
+    kinds = np.where(straddling, codes.max() + 1, codes[firsts])[order]  # those are a kind too
     places = np.empty(len(order), int)
     places[order] = (ranks_in_class(kinds) + kinds) % FOLDS
     folds: list[np.ndarray] = []

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..images.sweep import Sweep
 from ..images.threads import spread
 from ..inspector.maps import map_sweep
 from ..inspector.model import InspectorModel
-from ..learning.calibration import novelty, softmax, strangeness
+from ..learning.calibration import mixed, novelty, softmax, strangeness
 from ..learning.ridge import Points, Vote, parts_of
 from .cues import Cue
 from .examples import Examples, MemoryBank
@@ -68,15 +69,12 @@ class ClassifierModel:
         if self.extractor.bands != self.domain.bands or not set(self.families) <= set(families):
             raise InputError("the experts' features are not those of the training images")
         for cue in self.cues:
-            if cue.family not in families or set(cue.groups) - set(
-                self.extractor.groups[cue.family]
-            ):
+            groups = self.extractor.groups.get(cue.family)
+            if groups is None or not set(cue.groups) <= set(groups):
                 raise InputError(f"{cue.name}: reads features that do not exist")
         if self.shortcut and self.shortcut.expert >= len(self.experts):
             raise InputError("the shortcut's expert does not exist")
-        if self.memory and [len(own) for own in self.memory.features] != [n_examples] * len(
-            families
-        ):
+        if self.memory and list(map(len, self.memory.features)) != [n_examples] * len(families):
             raise InputError("the memory does not hold each example's features")
         width = sum(map(self.extractor.width, self.families))
         if self.specimens.shape != (0 if self.memory else n_classes, width):
@@ -181,7 +179,7 @@ class ClassifierModel:
         return spread(vote, self.experts, 1 if len(rows) < SHARED_ROWS else threads)
 
     def logits(self, votes: list[Vote]) -> np.ndarray:
-        return np.tensordot(self.weights, [vote.scores for vote in votes], 1) + self.bias
+        return mixed(self.weights, np.array([vote.scores for vote in votes])) + self.bias
 
     def strangeness(self, votes: list[Vote]) -> np.ndarray:
         nearest = np.array([vote.distances.min(1) for vote in votes])
@@ -205,8 +203,13 @@ class ClassifierModel:
         return {}
 
     def _split(self, rows: np.ndarray) -> dict[Family, np.ndarray]:
-        stops = np.cumsum([self.extractor.width(family) for family in self.families])
-        return dict(zip(self.families, np.split(rows, stops[:-1], axis=-1), strict=True))
+        return {family: rows[..., span] for family, span in self._spans.items()}
+
+    @cached_property
+    def _spans(self) -> dict[Family, slice]:
+        """Where each family stands in a row."""
+        stops = accumulate(map(self.extractor.width, self.families), initial=0)
+        return dict(zip(self.families, starmap(slice, pairwise(stops)), strict=True))
 
     def _features(self, expert: Expert) -> np.ndarray:
         if self.memory is None:

@@ -1,13 +1,14 @@
 """A set of kernels, ready to filter stacks of images, and bin edges for its responses."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from ..images.threads import spread
 from .cells import grid_cells, histograms_from, masked_cells
 from .groups import Group, Planner, Sink
+from .loader import Constant
 from .target import aligned
 from .tiling import Shape, sample_positions
 
@@ -49,8 +50,9 @@ class Bank:
             raise ValueError("responses at different strides do not stack")
         pixels = np.ascontiguousarray(pixels, np.float32)
         first = self._planner.groups(pixels.shape[1:])[0]
-        cells = grid_cells(pixels.shape[1:], (1, 1), first.stride, first.fold)
-        planes = aligned((len(pixels), len(self.kernels), len(cells.down.T), len(cells.across.T)))
+        cells = _one_cell(pixels.shape[1:], first.stride, first.fold)
+        shape = cells.value.down.shape[1], cells.value.across.shape[1]
+        planes = aligned((len(pixels), len(self.kernels), *shape))
         sink = Sink(planes, cells, _NO_EDGES, _NO_COUNTS)
         spread(lambda job: job[0].run(pixels, job[1], sink), self._jobs(pixels, threads), threads)
         return planes
@@ -82,9 +84,8 @@ class Bank:
             group.run(pixels, tiles, Sink(_NO_PLANES, cells[group.stride], edges, counts))
             return counts
 
-        above = np.add.reduce(
-            spread(count, self._jobs(pixels, threads), threads)
-        )  # whole numbers, so exact
+        # The counts are whole numbers, so their sum does not depend on the jobs.
+        above = np.add.reduce(spread(count, self._jobs(pixels, threads), threads))
         totals = {stride: own.totals() for stride, own in cells.items()}
         return histograms_from(above, np.array([totals[s] for s in self.strides]).swapaxes(0, 1))
 
@@ -95,6 +96,11 @@ class Bank:
     def _jobs(self, pixels: np.ndarray, threads: int) -> list[Job]:
         groups = self._planner.groups(pixels.shape[1:])
         return [(group, tiles) for group in groups for tiles in group.jobs(pixels, threads)]
+
+
+@lru_cache(256)
+def _one_cell(shape: Shape, stride: int, fold: int) -> Constant:
+    return Constant(grid_cells(shape, (1, 1), stride, fold))
 
 
 def learn_edges(samples: np.ndarray, bins: int, ceilings: np.ndarray | float) -> np.ndarray:

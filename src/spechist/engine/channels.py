@@ -7,14 +7,15 @@ import numpy as np
 from . import channel_table as table
 from .bank import Bank
 from .channel_table import N_SCALES
-from .loader import Kernel
-from .target import LANES, aligned, padded
+from .loader import Kernel, Scratch
+from .target import LANES, padded
 from .tiling import sample_positions
 
 #: Pixels whose channels exist at once. A power of two would crowd them into a few cache sets.
 RUN = 33 * LANES
 _texture_sums = Kernel("channels.texture_sums")
-_SCRATCH = (3 + N_SCALES, LANES), (table.MAGNITUDES.stop, RUN), (table.N_SUMS, LANES)
+_SCRATCH = Scratch((3 + N_SCALES, LANES), (table.MAGNITUDES.stop, RUN), (table.N_SUMS, LANES))
+_KNOTS = np.tile(table.KNOTS, len(table.COUNTED))
 _divide_by_energy = Kernel("channels.divide_by_energy")
 _joint_histograms = Kernel("channels.joint_histograms")
 
@@ -27,19 +28,16 @@ def channel_means(
     A ramp is the mean of max(channel - knot, 0).
     """
     planes = bank.padded_responses(pixels)
+    flat, sums = planes.reshape(*planes.shape[:2], -1), np.zeros((len(pixels), table.N_SUMS))
     if kept is None:
-        weights = _even_weights(
-            *(len(sample_positions(n, bank.strides[0])) for n in pixels.shape[1:])
-        )
+        height, width = (len(sample_positions(n, bank.strides[0])) for n in pixels.shape[1:])
+        weights, counted = _even_weights(height, width), height * width
     else:
-        weights = padded(kept / kept.sum((1, 2), keepdims=True)).reshape(len(kept), -1)
-    sums, scratch = np.zeros((len(pixels), table.N_SUMS)), tuple(map(aligned, _SCRATCH))
-    _texture_sums(
-        planes.reshape(*planes.shape[:2], -1), weights, np.array([floor], "f4"), scratch, sums
-    )
-    counted = np.count_nonzero(weights, axis=1)[:, None]  # other samples were summed as 0
-    knots, others = np.tile(table.KNOTS, len(table.COUNTED)), weights.shape[1] - counted
-    sums[:, table.SUMS["ramps"]] -= others * np.maximum(knots, 0) + counted * knots
+        counted = kept.sum((1, 2))[:, None]
+        weights = padded(kept / counted[..., None]).reshape(len(kept), -1)
+    _texture_sums(flat, weights, np.array([floor], "f4"), _SCRATCH, sums)
+    others = weights.shape[1] - counted  # which were summed as 0
+    sums[:, table.SUMS["ramps"]] -= others * np.maximum(_KNOTS, 0) + counted * _KNOTS
     sums[:, table.SUMS["energies"].stop :] /= counted
     return sums
 
@@ -56,7 +54,7 @@ def divide_by_energy(responses: np.ndarray, floor: float) -> np.ndarray:
 def joint_histograms(places: np.ndarray, bins: tuple[int, int, int]) -> np.ndarray:
     """Soft counts, images x bins, of images x up to 3 coordinates between 0 and 1 x points."""
     scaled = np.ascontiguousarray(places * (np.array(bins, np.float32)[:, None] - 1))
-    counts = np.zeros((len(places), *np.add(bins, 1)))
+    counts = np.zeros((len(places), *(count + 1 for count in bins)))
     _joint_histograms(scaled, counts)
     return counts[:, :-1, :-1, :-1].reshape(len(places), -1)
 

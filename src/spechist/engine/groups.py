@@ -11,10 +11,10 @@ import numpy as np
 
 from .cells import Cells
 from .costs import direct_cost, fourier_cost, tap_cost
-from .loader import Kernel
+from .loader import Constant, Kernel, Scratch
 from .spectra import Spectra, make_plan, make_spectra
 from .taps import BUNDLE, Bundle, make_bundles, make_taps
-from .target import LANES, aligned
+from .target import LANES
 from .tiling import MAX_FOLD, Axis, Shape, fold_of, sample_positions, tiling, windows
 
 #: Filters whose reaches lie between the same two of these always share their tiles.
@@ -35,7 +35,7 @@ class Sink(NamedTuple):
     """Where the kernel puts responses: into ``planes`` if there are any, else into ``counts``."""
 
     planes: np.ndarray
-    cells: Cells
+    cells: Cells | Constant
     edges: np.ndarray
     counts: np.ndarray
 
@@ -45,11 +45,11 @@ class Group(NamedTuple):
     fold: int  # the kernel yields every so many pixels, of which a stride may skip some
     n_tiles: int
     cycles: float  # roughly, for one image
-    scratch: tuple[tuple[int, ...], ...]  # the shapes of the arrays that the kernel works in
+    scratch: Scratch
     kernel: Kernel
 
     def run(self, pixels: np.ndarray, tiles: tuple[int, int], sink: Sink) -> None:
-        self.kernel(pixels, tiles, tuple(map(aligned, self.scratch)), sink)
+        self.kernel(pixels, tiles, self.scratch, sink)
 
     def jobs(self, pixels: np.ndarray, threads: int) -> list[tuple[int, int]]:
         """Ranges of tiles."""
@@ -132,7 +132,7 @@ class Planner:
         down, across = map(windows, self._axes(members, stride, fold, shape))
         tile = down.sources.shape[1], across.sources.shape[1]
         n_tiles = len(down.sources) * len(across.sources)
-        scratch = tile, (BUNDLE // 2, tile[0] // down.fold, 2, LANES)
+        scratch = Scratch(tile, (BUNDLE // 2, tile[0] // down.fold, 2, LANES))
         kernel = Kernel("convolving.filter_tiles", make_taps(bundles, down, across))
         return Group(stride, fold, n_tiles, direct_cost(bundles, down, across), scratch, kernel)
 
@@ -146,18 +146,15 @@ class Planner:
             self._spectra = {}
         self._spectra[key] = spectra
         side, n_tiles = max(height, width), len(down.sources) * len(across.sources)
-        strips = (
-            (height // LANES, width),
-            (side // LANES, side + 1),
-            (side,),
-        )  # an odd pitch shuns cache conflicts
-        scratch = tuple((*own, 2, LANES) for own in strips)
+        pitch = side + 1  # an odd one shuns cache conflicts
+        strips = (height // LANES, width), (side // LANES, pitch), (side,)
+        scratch = Scratch(*((*own, 2, LANES) for own in strips))
         kernel = Kernel("filtering.filter_tiles", make_plan(spectra, down, across))
         return Group(stride, fold_of(stride), n_tiles, cycles, scratch, kernel)
 
     def _axes(self, members: list[int], stride: int, fold: int, shape: Shape) -> list[Axis]:
         return [
-            Axis(size, reach, fold, int(sample_positions(size, stride)[0]), across)
+            Axis(size, reach, fold, sample_positions(size, stride)[0], across)
             for size, reach, across in zip(shape, self._reach(members), (False, True), strict=True)
         ]
 

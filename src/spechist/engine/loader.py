@@ -11,14 +11,17 @@ import contextlib
 import ctypes
 import hashlib
 import logging
+import math
 import os
 import struct
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Hashable
 from functools import cache
 from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -27,40 +30,80 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from ..images.threads import fork_safe_lock
-from .target import CPU, ENTRY, FEATURES, address
+from .target import CPU, ENTRY, FEATURES, address, aligned
 
 KEPT_SECONDS = 7 * 24 * 3600
+#: A thread's buffer of more floats than this is given back by the next call that needs fewer.
+KEPT_FLOATS = 1 << 21
 LOG = logging.getLogger("spechist")
 
-_loaded: dict[Hashable, Callable[[bytes], None]] = {}
-_loading = fork_safe_lock()
+Entry = Callable[[bytes], None]
+_loaded: dict[Hashable, Entry] = {}
+_loading, _buffers = fork_safe_lock(), threading.local()
+
+
+class Constant:
+    """An argument that many calls share, and that is unpacked only once."""
+
+    def __init__(self, value: Any) -> None:
+        self.value, self._words = value, list[int]()
+        self.layout = _flatten(value, self._words)
+
+    def words(self) -> list[int]:
+        return self._words
+
+
+class Scratch(Constant):
+    """A tuple of float32 arrays for a kernel to work in, which hold nothing from call to call.
+
+    They lie in a buffer that each thread keeps, since fresh memory faults on every page.
+    """
+
+    def __init__(self, *shapes: tuple[int, ...]) -> None:
+        super().__init__(tuple(np.empty([0] * len(shape), np.float32) for shape in shapes))
+        sizes = (-(-math.prod(shape) // 16) * 16 for shape in shapes)  # whole cache lines
+        *starts, self._size = accumulate(sizes, initial=0)
+        self._arrays = list(zip(starts, shapes, strict=True))
+
+    def words(self) -> list[int]:
+        kept = getattr(_buffers, "size", -1)
+        if not self._size <= kept <= max(self._size, KEPT_FLOATS):
+            _buffers.array = aligned((self._size,))
+            _buffers.size, _buffers.start = self._size, address(_buffers.array)
+        return [word for at, shape in self._arrays for word in (_buffers.start + 4 * at, *shape)]
 
 
 class Kernel:
     """A function of `kernels`, named as ``"module.function"``.
 
-    Arguments given here lead those of every call, and are unpacked only once.
+    Arguments given here lead those of every call. A call takes at most one `Scratch`.
     """
 
     def __init__(self, name: str, *leading: Any) -> None:
-        self._name, self.leading = name, leading
-        self._words: list[int] = []
-        self._layout = _flatten(leading, self._words)
+        self._name, self.leading = name, Constant(leading)
+        self._entries: dict[Hashable, Entry] = {}
 
     def __call__(self, *arguments: Any) -> None:
-        words = self._words.copy()
-        key = self._name, self._layout, _flatten(arguments, words)
-        if key not in _loaded:
-            with _loading:
-                if key not in _loaded:
-                    _loaded[key] = _link(_object_code(key, self.leading + arguments))
-        _loaded[key](struct.pack(f"{len(words)}q", *words))
+        words = self.leading.words().copy()
+        layout = _flatten(arguments, words)
+        if (entry := self._entries.get(layout)) is None:
+            key = self._name, self.leading.layout, layout
+            entry = self._entries[layout] = _entry(key, self.leading.value + arguments)
+        entry(struct.pack(f"{len(words)}q", *words))
 
 
 def cache_folder() -> Path:
     """Where compiled kernels are kept."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     return Path(os.environ.get("SPECHIST_CACHE") or Path(home, "spechist"))
+
+
+def _entry(key: tuple[Any, ...], arguments: tuple[Any, ...]) -> Entry:
+    if key not in _loaded:
+        with _loading:
+            if key not in _loaded:
+                _loaded[key] = _link(_object_code(key, arguments))
+    return _loaded[key]
 
 
 def _flatten(value: Any, words: list[int]) -> Hashable:
@@ -72,6 +115,9 @@ def _flatten(value: Any, words: list[int]) -> Hashable:
         return value.dtype, value.ndim
     if isinstance(value, tuple):
         return tuple([_flatten(item, words) for item in value])
+    if isinstance(value, Constant):
+        words += value.words()
+        return value.layout
     if isinstance(value, float | np.floating):
         words += struct.unpack("q", struct.pack("d", value))
         return "float"
@@ -104,10 +150,19 @@ def _object_code(key: tuple[Any, ...], arguments: tuple[Any, ...]) -> bytes:
     LOG.info("compiling %s for this processor (first run only)", key[0])
     from .kernels.entry import compile_entry
 
-    code: bytes = _machine().emit_object(compile_entry(key[0], arguments))
+    code: bytes = _machine().emit_object(compile_entry(key[0], _plain(arguments)))
     with contextlib.suppress(OSError):  # without a cache, every process compiles for itself
         _store(path, _digest(path.name, code).encode() + code)
     return code
+
+
+def _plain(value: Any) -> Any:
+    """With what each `Constant` stands for in its place."""
+    if isinstance(value, Constant):
+        return _plain(value.value)
+    if not isinstance(value, tuple):
+        return value
+    return getattr(value, "_make", tuple)(map(_plain, value))
 
 
 def _read_private(path: Path) -> bytes:
@@ -142,7 +197,7 @@ def _machine() -> llvm.TargetMachine:
     return target.create_target_machine(CPU, FEATURES, opt=2, reloc=reloc, jit=True)
 
 
-def _link(code: bytes) -> Callable[[bytes], None]:
+def _link(code: bytes) -> Entry:
     linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     linker.add_object_file(llvm.ObjectFileRef.from_data(code))
     linker.finalize_object()

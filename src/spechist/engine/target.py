@@ -18,7 +18,9 @@ LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4
 
 def address(array: np.ndarray) -> int:
     """Where a C-contiguous array starts. The buffer tells it four times as fast as NumPy."""
-    if array.size and array.flags.writeable:
+    if not array.size:
+        return 0
+    if array.flags.writeable:
         return addressof(c_char.from_buffer(array))  # type: ignore[arg-type]
     return array.ctypes.data
 

@@ -54,9 +54,9 @@ def fold_of(stride: int) -> int:
     return math.gcd(stride, 3 if stride % 2 else MAX_FOLD)
 
 
-def sample_positions(size: int, stride: int) -> np.ndarray:
+def sample_positions(size: int, stride: int) -> range:
     """Every ``stride``-th pixel, centred."""
-    return np.arange((size - 1) % stride // 2, size, stride)
+    return range((size - 1) % stride // 2, size, stride)
 
 
 class Axis(NamedTuple):

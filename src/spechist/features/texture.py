@@ -102,13 +102,10 @@ class Texture:
         for octave in range(octaves):
             if octave:
                 half = -(-grey.shape[1] // 2), -(-grey.shape[2] // 2)
-                grey, weights = (
-                    resample(grey, half),
-                    None if weights is None else resample(weights, half),
-                )
-            for rows, columns in product(
-                *(even_slices(n, self.block_side) for n in grey.shape[1:])
-            ):
+                grey = resample(grey, half)
+                weights = None if weights is None else resample(weights, half)
+            down, across = (even_slices(side, self.block_side) for side in grey.shape[1:])
+            for rows, columns in product(down, across):
                 own = None if weights is None else weights[:, rows, columns]
                 jobs.append((octave, grey[:, rows, columns], own))
         results = spread(lambda job: self._means(job[1], job[2], wavelets, white), jobs, threads)
@@ -118,9 +115,8 @@ class Texture:
             means[:, octave] += block_means * weight
             totals[:, octave] += weight
         means /= totals
-        return _groups(
-            {name: means[..., span] for name, span in table.SUMS.items()}, white, wavelets.floor
-        )
+        named = {name: means[..., span] for name, span in table.SUMS.items()}
+        return _groups(named, white, wavelets.floor)
 
     def _means(
         self, pixels: np.ndarray, masks: np.ndarray | None, wavelets: Wavelets, white: float
@@ -148,7 +144,7 @@ def _groups(means: Groups, white: float, floor: float) -> Groups:
     relative = np.einsum("...ii->...i", products)[..., len(table.ROUND) :]
     energies = relative.reshape(*lead, N_SCALES, -1) * means["energies"][..., None]
     energies = np.log(energies / white + floor)
-    turned = covariance[..., _TURNS[:, :, None], _TURNS[:, None, :]]
+    turned = covariance.reshape(*lead, -1).take(_TURNS, -1)
     return {
         "cosines": np.sqrt(of(table.COSINES)),
         "contrasts": np.sqrt(of(table.CONTRASTS)),
@@ -164,13 +160,14 @@ def _groups(means: Groups, white: float, floor: float) -> Groups:
 
 
 def _histograms(ramps: np.ndarray) -> np.ndarray:
-    above = (ramps[..., :-1] - ramps[..., 1:]) / (table.KNOTS[1] - table.KNOTS[0])
     # The square root is steep at zero, where it would magnify rounding.
-    return np.maximum(-np.diff(above, prepend=1, append=0), 0) + 1e-4
+    histograms = (ramps.reshape(-1, len(table.KNOTS)) @ _BENDS).reshape(ramps.shape)
+    histograms[..., 0] += 1
+    return np.maximum(histograms, 0) + 1e-4
 
 
 def _symmetric(lower: np.ndarray) -> np.ndarray:
-    return lower[..., _mirrored(math.isqrt(lower.shape[-1]))]
+    return lower.take(_mirrored(math.isqrt(lower.shape[-1])), -1)
 
 
 @lru_cache
@@ -181,18 +178,29 @@ def _mirrored(side: int) -> np.ndarray:
 
 def _log_cholesky(covariance: np.ndarray, ridge: float) -> np.ndarray:
     """Each channel's log spread, and its regression on those before it."""
-    side = covariance.shape[-1]
-    factor = np.linalg.cholesky(covariance + ridge * np.eye(side))
-    spreads = np.einsum("...ii->...i", factor)
-    slopes = (factor / spreads[..., None, :])[..., np.tri(side, k=-1, dtype=bool)]
-    return np.concatenate([np.log(spreads), slopes], axis=-1)
+    *lead, side, _ = covariance.shape
+    identity, below, columns = _triangle(side)
+    factor = np.linalg.cholesky(covariance + ridge * identity).reshape(*lead, -1)
+    spreads = factor[..., :: side + 1]
+    return np.concatenate([np.log(spreads), factor.take(below, -1) / spreads.take(columns, -1)], -1)
+
+
+@lru_cache
+def _triangle(side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The identity, and the flat places and the columns of what lies below its diagonal."""
+    rows, columns = np.tril_indices(side, -1)
+    return np.eye(side), rows * side + columns, columns
 
 
 def _turns() -> np.ndarray:
-    """The order of `MAGNITUDE_SET` after each rotation by a step of orientation."""
+    """The flat places of `MAGNITUDE_SET`'s covariances, after each turn by one orientation."""
     oriented = len(table.ROUND) + np.arange(table.N_WAVELETS).reshape(N_SCALES, -1)
     fixed = np.arange(len(table.ROUND))
-    return np.array([np.append(fixed, np.roll(oriented, k, 1)) for k in range(N_ORIENTATIONS)])
+    orders = np.array([np.append(fixed, np.roll(oriented, k, 1)) for k in range(N_ORIENTATIONS)])
+    return orders[:, :, None] * len(table.MAGNITUDE_SET) + orders[:, None, :]
 
 
 _TURNS = _turns()
+#: From the means of ramps to soft bins: second differences, but for the 1 that starts them.
+_SLOPES = np.diff(np.eye(len(table.KNOTS))) / (table.KNOTS[1] - table.KNOTS[0])
+_BENDS = np.diff(_SLOPES, prepend=0, append=0)

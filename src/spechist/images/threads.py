@@ -54,6 +54,8 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item], threads: i
 
     The first error, or Ctrl-C, drops the items that have not started.
     """
+    if threads < 2 or len(items) < 2:
+        return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting = deque(range(len(items)))
 

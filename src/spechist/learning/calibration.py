@@ -30,6 +30,11 @@ def leads(logits: np.ndarray) -> np.ndarray:
     return first - second
 
 
+def mixed(weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The weighted sum of cues x images x classes."""
+    return (weights @ scores.reshape(len(weights), -1)).reshape(scores.shape[1:])
+
+
 def weigh(
     scores: np.ndarray, codes: np.ndarray, counts: np.ndarray, prior: np.ndarray, doubt: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -45,7 +50,7 @@ def weigh(
         weights[kept], lift = _most_probable(scores[kept], codes, rarity, prior[kept], doubt[kept])
         slight = kept & (weights < LEAST_SHARE * weights.sum())
         if not slight.any():
-            return weights, lift * rarity + _handicaps(np.tensordot(weights, scores, 1), codes)
+            return weights, lift * rarity + _handicaps(mixed(weights, scores), codes)
         kept &= ~slight
 
 
@@ -68,7 +73,7 @@ def _most_probable(
 
     def loss(strains: np.ndarray) -> tuple[float, np.ndarray]:
         weights, lift = unpacked(strains)
-        residuals = softmax(np.tensordot(weights, scores, 1) + lift * rarity)
+        residuals = softmax(mixed(weights, scores) + lift * rarity)
         surprise = -importance @ np.log(residuals[own] + 1e-300)
         residuals[own] -= 1
         residuals *= importance[:, None]
@@ -95,7 +100,7 @@ def _handicaps(logits: np.ndarray, codes: np.ndarray) -> np.ndarray:
 def strangeness(nearest: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """From each cue's squared distance to the nearest example, and its scores for the classes."""
     shares = weights / weights.sum()
-    return shares @ np.log(nearest + 1e-3) - DOUBT * np.tensordot(shares, scores, 1).max(1)
+    return shares @ np.log(nearest + 1e-3) - DOUBT * mixed(shares, scores).max(1)
 
 
 def reference(known: np.ndarray) -> np.ndarray:
@@ -110,7 +115,7 @@ def from_pairs(known: np.ndarray) -> np.ndarray:
     Each had one example to be near where a new image has two, so their highest are far too high.
     Their mean and spread are steadier, and say where 0.95 should fall.
     """
-    spread = max(float(known.std()), LEAST_SPREAD / len(known))
+    spread = _spread(known)
     wanted = known.mean() + np.interp(len(known), *PAIR_SPREADS) * spread
     tried = np.linspace(known.min(), known.max() + 3 * spread, 1000)
     return known - max(np.interp(0.95, novelty(tried, reference(known)), tried) - wanted, 0)
@@ -121,11 +126,18 @@ def novelty(strange: np.ndarray, known: np.ndarray) -> np.ndarray:
 
     So with fewer than 19 known images, only an image clearly past them all reaches 0.95.
     """
-    step, spread = 1 / (len(known) + 1), max(float(known.std()), LEAST_SPREAD / len(known))
+    step = 1 / (len(known) + 1)
     inside = np.interp(strange, known, np.arange(1, len(known) + 1) * step)
+    if ((known[0] <= strange) & (strange <= known[-1])).all():
+        return inside
+    spread = _spread(known)
     above = -np.expm1(-np.maximum(strange - known[-1], 0) / spread)
     below = -np.expm1(-np.maximum(known[0] - strange, 0) / spread)
     return np.clip(inside + step * (above - below), 0, 1)
+
+
+def _spread(known: np.ndarray) -> float:
+    return max(float(known.std()), LEAST_SPREAD / len(known))
 
 
 def ranks_in_class(codes: np.ndarray) -> np.ndarray:
