@@ -14,9 +14,11 @@ from spechist.base.prediction import predict, unsure
 from spechist.classifier.examples import Shelved, packed, unpacked
 from spechist.classifier.shortcut import find_shortcut
 from spechist.features.covariance import Covariance, log_euclidean
+from spechist.features.extractor import Extractor
 from spechist.features.outline import Outline
 from spechist.features.peaks import Peaks
-from spechist.images import Batch, Collection, Workers
+from spechist.images import Batch, Collection, Domain, Workers
+from spechist.learning import whitening
 from spechist.learning.calibration import from_pairs, novelty, reference, weigh
 
 
@@ -164,3 +166,25 @@ def test_a_cue_that_only_recognises_the_same_objects_is_no_shortcut():
     evidence = ["colour", "outline"], scores, random.random((2, 200)), codes, np.full(4, 50)
     assert find_shortcut(*evidence, lambda index: (scores[index], codes)).expert == 0
     assert find_shortcut(*evidence, lambda index: (scores[index], np.sort(codes))) is None
+
+
+@pytest.mark.parametrize("rank", [0, 5, 700])
+def test_the_axes_of_many_movements_are_those_of_a_singular_value_decomposition(rank):
+    random = np.random.default_rng(rank)
+    loadings = random.normal(size=(700, rank)) / np.arange(1, rank + 1)
+    rows = (loadings @ random.normal(size=(rank, 900))).astype(np.float32)
+    powers, axes = whitening._principal_axes(rows, 128)
+    _, singular, exact = np.linalg.svd(rows, full_matrices=False)
+    assert len(powers) == min(rank, 128)
+    np.testing.assert_allclose(powers, singular[: len(powers)] ** 2, rtol=0.1)
+    np.testing.assert_allclose(axes @ axes.T, np.eye(len(axes)), atol=2e-3)
+    np.testing.assert_allclose(np.abs((axes[:5] * exact[: min(rank, 5)]).sum(1)), 1, atol=1e-3)
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+@pytest.mark.parametrize("family", ["covariance", "outline"])
+def test_an_image_gets_the_same_features_alone_and_in_any_chunk(family, bands):
+    pixels = np.random.default_rng(0).random((70, bands, 61, 67), np.float32)
+    extractor = Extractor.suited_to(Domain(bands, 1.0, (61, 67)), False)
+    alone = [extractor.rows([family], Batch(one[None], None))[0] for one in pixels[::23]]
+    np.testing.assert_array_equal(extractor.rows([family], Batch(pixels, None))[::23], alone)

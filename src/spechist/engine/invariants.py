@@ -1,6 +1,7 @@
-"""Orientation-free derivatives of one float32 plane, at its pixels or ready to be pooled.
+"""Orientation-free derivatives of float32 planes, at their pixels or ready to be pooled.
 
-Both functions use the gradient and the Hessian's eigenvalues, high and low, from 3 x 3 filters.
+Both functions use the gradient and the Hessian's eigenvalues, high and low, from 3 x 3 filters over
+the last two axes, and put their channels first.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .loader import Kernel
-from .target import LANES, aligned, padded_width
+from .target import LANES, aligned, as_stack, padded_width
 
 POINT_CHANNELS = "value", "gradient", "high", "low"
 _points, _moments = Kernel("invariants.points"), Kernel("invariants.moments")
@@ -33,22 +34,22 @@ class Moments(NamedTuple):
     line_sine: np.ndarray
 
 
-def points(plane: np.ndarray, step: int = 1) -> np.ndarray:
+def points(planes: np.ndarray, step: int = 1) -> np.ndarray:
     """`POINT_CHANNELS` at every ``step``-th pixel. The derivatives are signed square roots."""
-    plane = np.ascontiguousarray(plane, np.float32)
-    out = np.empty((len(POINT_CHANNELS), *plane[::step, ::step].shape), np.float32)
-    _points(plane, step, _lines(plane), aligned((len(out), padded_width(plane.shape[1]))), out)
-    return out
+    stack, count = as_stack(planes), len(POINT_CHANNELS)
+    out = np.empty((count, *stack[:, ::step, ::step].shape), np.float32)
+    _points(stack, step, (_lines(stack), aligned((count, padded_width(stack.shape[2])))), out)
+    return out.reshape(count, *planes.shape[:-2], *out.shape[2:])
 
 
-def moments(plane: np.ndarray) -> np.ndarray:
+def moments(planes: np.ndarray) -> np.ndarray:
     """The planes of `Moments`, one step of `pyramid.reduce` further up."""
-    plane, count = np.ascontiguousarray(plane, np.float32), len(Moments._fields)
-    out = np.empty((count, *plane[::2, ::2].shape), np.float32)
-    ring = aligned((5, count, padded_width(plane.shape[1]) + LANES))
-    _moments(plane, _lines(plane), ring, np.empty(plane.shape[1] + 4, np.float32), out)
-    return out
+    stack, count = as_stack(planes), len(Moments._fields)
+    out = np.empty((count, *stack[:, ::2, ::2].shape), np.float32)
+    ring = aligned((5, count, padded_width(stack.shape[2]) + LANES))
+    _moments(stack, (_lines(stack), ring, np.empty(stack.shape[2] + 4, np.float32)), out)
+    return out.reshape(count, *planes.shape[:-2], *out.shape[2:])
 
 
-def _lines(plane: np.ndarray) -> np.ndarray:
-    return np.zeros((4, padded_width(plane.shape[1]) + LANES), np.float32)
+def _lines(stack: np.ndarray) -> np.ndarray:
+    return np.zeros((4, padded_width(stack.shape[2]) + LANES), np.float32)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .loader import Kernel
+from .target import as_stack
 
 _smooth, _expand = Kernel("pyramid.smooth"), Kernel("pyramid.expand")
 _sample = Kernel("pyramid.sample")
@@ -48,7 +49,7 @@ def expand(
     >>> expand(np.array([[0, 4]]), 2, (1, 6))
     array([[0., 1., 2., 3., 4., 4.]], dtype=float32)
     """
-    stack = _stacked(planes)
+    stack = as_stack(planes)
     if top + shape[0] > stack.shape[1] << octaves or -(-shape[1] >> octaves) != stack.shape[2]:
         raise ValueError(f"{planes.shape} does not enlarge to {shape} in {octaves} octaves")
     if out is None:
@@ -60,7 +61,7 @@ def expand(
 
 def sample(stacks: Sequence[tuple[int, np.ndarray]], places: np.ndarray) -> np.ndarray:
     """Places x planes: what `expand` gives at places (row, column), for (octaves, planes) pairs."""
-    stacks = [(octaves, _stacked(planes)) for octaves, planes in stacks]
+    stacks = [(octaves, as_stack(planes)) for octaves, planes in stacks]
     places, first = np.ascontiguousarray(places, np.int64), 0
     least, most = places.min(initial=0), np.array([axis.max(initial=0) for axis in places.T])
     out = np.empty((len(places), sum(len(planes) for _, planes in stacks)), np.float32)
@@ -73,12 +74,8 @@ def sample(stacks: Sequence[tuple[int, np.ndarray]], places: np.ndarray) -> np.n
 
 
 def _smoothed(planes: np.ndarray, step: int) -> np.ndarray:
-    stack = _stacked(planes)
+    stack = as_stack(planes)
     height, width = (-(-side // step) for side in stack.shape[1:])
     out = np.empty((len(stack), height, width), np.float32)
     _smooth(stack, step, np.empty(stack.shape[2] + 4, np.float32), out)
     return out.reshape(*planes.shape[:-2], height, width)
-
-
-def _stacked(planes: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(planes, np.float32).reshape(-1, *planes.shape[-2:])

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .loader import Kernel
-from .target import LANES
+from .target import LANES, as_stack
 
 Shape = tuple[int, int]
 #: Rows that are held between the two passes.
 ROWS = 16
-_warp_plane, _warp_linearly = Kernel("resampling.warp_plane"), Kernel("resampling.warp_linearly")
+_bicubic, _bilinear = Kernel("resampling.warp_bicubic"), Kernel("resampling.warp_bilinear")
 
 
 class Resampling(NamedTuple):
@@ -31,7 +31,7 @@ def resample(planes: np.ndarray, shape: Shape, *, floor: float = -np.inf) -> np.
     Values below ``floor`` count as it.
     """
     *stack, height, width = planes.shape
-    planes = np.ascontiguousarray(planes, np.float32).reshape(-1, height, width)
+    planes = as_stack(planes)
     if width < LANES:
         planes = np.pad(planes, [(0, 0), (0, 0), (0, LANES - width)])
     size = len(planes) * shape[0] * shape[1]
@@ -53,12 +53,12 @@ def resample_masks(masks: np.ndarray, shape: Shape) -> np.ndarray:
     return shares >= shares.max((1, 2), keepdims=True) / 2
 
 
-def warp(plane: np.ndarray, matrix: np.ndarray, shape: Shape, *, cubic: bool = True) -> np.ndarray:
-    """The plane at ``matrix @ (y, x, 1)`` for each pixel of a new one, bicubic or bilinear."""
-    out = np.empty(shape, np.float32)
-    kernel = _warp_plane if cubic else _warp_linearly
-    kernel(np.ascontiguousarray(plane, np.float32), np.ascontiguousarray(matrix, float), out)
-    return out
+def warp(planes: np.ndarray, matrix: np.ndarray, shape: Shape, *, cubic: bool = True) -> np.ndarray:
+    """The planes at ``matrix @ (y, x, 1)`` for each pixel of new ones, bicubic or bilinear."""
+    stack = as_stack(planes)
+    out = np.empty((len(stack), *shape), np.float32)
+    (_bicubic if cubic else _bilinear)(stack, np.ascontiguousarray(matrix, float), out)
+    return out.reshape(*planes.shape[:-2], *shape)
 
 
 @lru_cache(256)

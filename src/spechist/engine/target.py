@@ -33,6 +33,11 @@ def aligned(shape: tuple[int, ...]) -> np.ndarray:
     return spare[start : start + size].reshape(shape)
 
 
+def as_stack(planes: np.ndarray) -> np.ndarray:
+    """Contiguous float32, with one axis for all that come before the last two."""
+    return np.ascontiguousarray(planes, np.float32).reshape(-1, *planes.shape[-2:])
+
+
 def padded_width(width: int) -> int:
     return -(-width // LANES) * LANES
 

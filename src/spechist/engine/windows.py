@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from .loader import Kernel
-from .target import LANES, padded
+from .target import LANES, as_stack, padded
 
 #: The side of a cell, in pixels.
 CELL = 4
@@ -25,7 +25,7 @@ def pool(cells: np.ndarray, reach: int) -> np.ndarray:
     >>> pool(np.array([[0, 0, 8, 0, 0]]), 1)
     array([[0., 2., 4., 2., 0.]], dtype=float32)
     """
-    planes = np.ascontiguousarray(cells, np.float32).reshape(-1, *cells.shape[-2:])
+    planes = as_stack(cells)
     rows, columns = (_mirrored(side, reach) for side in planes.shape[1:])
     means = np.empty_like(planes)
     _slide(planes, rows, columns, np.zeros((len(rows) + 3, len(columns) + 2)), means)
@@ -34,11 +34,10 @@ def pool(cells: np.ndarray, reach: int) -> np.ndarray:
 
 def coverage(masks: np.ndarray) -> np.ndarray:
     """The share of each cell's pixels that are true, over the last two axes."""
-    padded = whole_cells(masks, "edge").astype(np.uint8)
-    lines = np.add.reduce([padded[..., y::CELL, :] for y in range(CELL)], dtype=np.uint8)
-    return np.add.reduce([lines[..., x::CELL] for x in range(CELL)], dtype=np.uint8) / np.float32(
-        CELL * CELL
-    )
+    whole = whole_cells(masks, "edge").astype(np.uint8)
+    lines = np.add.reduce([whole[..., y::CELL, :] for y in range(CELL)], dtype=np.uint8)
+    counts = np.add.reduce([lines[..., x::CELL] for x in range(CELL)], dtype=np.uint8)
+    return counts / np.float32(CELL * CELL)
 
 
 def count_cells(planes: np.ndarray, knots: np.ndarray) -> np.ndarray:

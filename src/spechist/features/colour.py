@@ -8,6 +8,7 @@ import numpy as np
 from ..base.records import check_settings
 from ..engine.channels import joint_histograms
 from ..images import Batch
+from .dense import tint_axes
 from .texture import Groups
 
 
@@ -36,7 +37,7 @@ class Colour:
         """Groups of features, each images x bins, for images of several bands."""
         pixels = self._sample(batch, white)
         grey = pixels.mean(1, keepdims=True)
-        opponents = np.einsum("kb,nbp->nkp", _opponent_axes(pixels.shape[1]), pixels)
+        opponents = np.einsum("kb,nbp->nkp", tint_axes(pixels.shape[1], 2), pixels)
         hues = _spread_out(opponents / (grey + self.dark), 0.25)
         groups = {
             "colours": _joint(np.hstack([grey, _spread_out(opponents, 0.1)]), self.colour_bins),
@@ -65,12 +66,6 @@ def _scattered(count: int, samples: int) -> np.ndarray:
     """One index from each of some equal runs, jittered so that no weave aliases with them."""
     runs = np.arange(samples)
     return ((runs + runs * 0.6180339887 % 1) * count / samples).astype(np.intp)
-
-
-def _opponent_axes(n_bands: int) -> np.ndarray:
-    """A spectrum's slope and curvature; in RGB, red against blue, and green against both."""
-    angles = np.pi * np.outer((1, 2), np.arange(n_bands) + 0.5) / n_bands
-    return (np.cos(angles) * 2 / n_bands).astype(np.float32)
 
 
 def _spread_out(values: np.ndarray, typical: float) -> np.ndarray:

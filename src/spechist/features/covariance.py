@@ -11,12 +11,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..engine import pyramid, resample_masks, shrink_to
+from ..engine import resample_masks, shrink_to
 from ..engine.invariants import points
+from ..engine.pyramid import smooth
 from ..errors import InputError
 from ..images import Batch
-from .dense import Invariants, Stack, n_tints, opponents, resampled
-from .texture import Groups, stacked
+from .dense import Invariants, Stack, n_tints, opponents_of, resampled
+from .texture import Groups, in_chunks
+
+#: About this many pixels are described at once.
+CHUNK_PIXELS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -44,43 +48,44 @@ class Covariance:
         """Groups of features, each images x anything."""
         large = max(batch.pixels.shape[2:]) > self.side
         pixels = shrink_to(batch.pixels, self.side) if large else batch.pixels
-        masks = [None] * len(pixels) if batch.masks is None else batch.masks
-        return stacked(
-            self._describe(one / np.float32(white), mask)
-            for one, mask in zip(pixels, masks, strict=True)
-        )
+
+        def describe(some: slice) -> Groups:
+            masks = None if batch.masks is None else batch.masks[some]
+            return self._describe(pixels[some] / np.float32(white), masks)
+
+        return in_chunks(describe, len(pixels), 1 + CHUNK_PIXELS // pixels[0, 0].size)
 
     def kinds(self, bands: int) -> list[str]:
         """Each channel's name in `Invariants`, or "tint"."""
         names = ["tint" if one.band else one.name for one in self.invariants.channels(bands)]
         return np.delete(names, _passed_over(self, bands)).tolist() + ["tint"] * 3 * n_tints(bands)
 
-    def _describe(self, pixels: np.ndarray, mask: np.ndarray | None) -> Groups:
-        planes = opponents(pixels.transpose(1, 2, 0))
-        tones = planes.mean((1, 2))
-        planes -= tones[:, None, None]
-        shown = 1 if mask is None else mask.mean()  # the rest is flat, at the mean
-        contrast = np.sqrt(np.square(planes[0]).mean() / shown) + self.floor
-        planes *= np.float32(1 / contrast)
+    def _describe(self, pixels: np.ndarray, masks: np.ndarray | None) -> Groups:
+        planes = opponents_of(pixels)
+        tones = planes.mean((2, 3))
+        planes -= tones[..., None, None]
+        shown = 1 if masks is None else masks.mean((1, 2))  # the rest is flat, at the mean
+        contrasts = np.sqrt(np.square(planes[0]).mean((1, 2)) / shown) + self.floor
+        planes *= (1 / contrasts[:, None, None]).astype(np.float32)
         planes[1:] *= self.tint
         channels = self._channels(planes)
-        kept = ... if mask is None else resample_masks(mask[None], channels.shape[1:]).ravel()
-        mean, covariance = moments_of(channels.reshape(len(channels), -1)[:, kept])
-        grey = abs(tones[0]) + 3 * self.floor
+        kept = None if masks is None else resample_masks(masks, channels.shape[2:])
+        means, covariances = moments_of(channels, kept)
+        greys = abs(tones[0]) + 3 * self.floor
         return {
-            "means": mean,
-            "spreads": np.log(covariance.diagonal() + self.ridge) / 2,
-            "tones": np.hstack([np.log([contrast, grey]), 4 * tones[1:] / grey]),
-            "covariances": log_euclidean(covariance, self.ridge),
+            "means": means,
+            "spreads": np.log(covariances.diagonal(0, 1, 2) + self.ridge) / 2,
+            "tones": np.vstack([np.log([contrasts, greys]), 4 * tones[1:] / greys]).T,
+            "covariances": log_euclidean(covariances, self.ridge),
         }
 
     def _channels(self, planes: np.ndarray) -> np.ndarray:
-        """Channels x rows x columns, on one level."""
-        stacks = self.invariants.describe(planes)
-        stacks += [Stack(0, points(tint)[1:]) for tint in map(pyramid.smooth, planes[1:])]
-        level = max(one for one in range(3) if not one or planes[0].size >= self.samples << 2 * one)
-        shape = [-(-side >> level) for side in planes.shape[1:]]
-        count = sum(len(stack.planes) for stack in stacks)
+        """Channels x images x rows x columns, on one level."""
+        area = planes[0, 0].size
+        level = max(one for one in range(3) if not one or area >= self.samples << 2 * one)
+        stacks = self.invariants.describe(planes, level)
+        stacks += [Stack(level, points(own, 1 << level)[1:]) for own in map(smooth, planes[1:])]
+        count, shape = sum(len(own.planes) for own in stacks), stacks[0].planes.shape[1:]
         channels = resampled(stacks, level, 0, np.empty((count, *shape), np.float32))
         return np.delete(channels, _passed_over(self, len(planes)), 0)
 
@@ -95,18 +100,24 @@ def _passed_over(settings: Covariance, bands: int) -> list[int]:
 
 
 def moments_of(
-    samples: np.ndarray, weights: np.ndarray | None = None
+    channels: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and covariance of channels x samples."""
-    mean = np.average(samples, 1, weights)
-    offsets = samples - mean[:, None]
-    weighted = offsets / offsets.shape[1] if weights is None else offsets * weights / weights.sum()
-    return mean, weighted @ offsets.T
+    """Each image's mean and covariance, from channels x images x any axes of samples."""
+    samples = channels.reshape(*channels.shape[:2], -1).swapaxes(0, 1)
+    if weights is None:
+        means = samples.mean(2, keepdims=True)
+        offsets = samples - means
+        return means[..., 0], offsets @ offsets.mT / offsets.shape[2]
+    shares = weights.reshape(len(samples), 1, -1).astype(np.float32)
+    shares /= shares.sum(2, keepdims=True)
+    means = (samples * shares).sum(2, keepdims=True)
+    offsets = samples - means
+    return means[..., 0], offsets * shares @ offsets.mT
 
 
-def log_euclidean(covariance: np.ndarray, ridge: float) -> np.ndarray:
-    """The matrix logarithm's triangle, scaled so that distances are those of whole matrices."""
-    powers, axes = np.linalg.eigh(covariance)
-    logarithm = axes * np.log(np.maximum(powers, 0) + ridge) @ axes.T
-    side = len(covariance)
-    return (logarithm * np.sqrt(2 - np.eye(side)))[np.tri(side, dtype=bool)]
+def log_euclidean(covariances: np.ndarray, ridge: float) -> np.ndarray:
+    """The matrix logarithms' triangles, scaled so that distances are those of whole matrices."""
+    powers, axes = np.linalg.eigh(covariances)
+    logarithms = axes * np.log(np.maximum(powers, 0) + ridge)[..., None, :] @ axes.mT
+    side = covariances.shape[-1]
+    return (logarithms * np.sqrt(2 - np.eye(side)))[..., np.tri(side, dtype=bool)]

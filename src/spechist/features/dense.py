@@ -103,9 +103,8 @@ class Tails:
         first = _compressed(grey, gain)[None]
         pyramid = [reduce(first)]
         if len(pixels) > 1:
-            tints = np.einsum(
-                "tb,byx->tyx", _tint_axes(len(pixels)), _compressed(reduce(pixels), gain)
-            )
+            bands = _compressed(reduce(pixels), gain)
+            tints = np.einsum("tb,byx->tyx", tint_axes(len(pixels)), bands)
             pyramid = [np.concatenate([pyramid[0], tints])]
         while len(pyramid) < self.n_levels:
             pyramid.append(reduce(pyramid[-1]))
@@ -140,9 +139,10 @@ def n_tints(bands: int) -> int:
     return min(bands - 1, MAX_TINTS)
 
 
-def _tint_axes(bands: int) -> np.ndarray:
+def tint_axes(bands: int, count: int | None = None) -> np.ndarray:
     """Cosines along the spectrum; in RGB, red against blue, and green against both."""
-    angles = np.pi * np.outer(np.arange(n_tints(bands)) + 1, np.arange(bands) + 0.5) / bands
+    orders = np.arange(count or n_tints(bands)) + 1
+    angles = np.pi * np.outer(orders, np.arange(bands) + 0.5) / bands
     return (np.cos(angles) * 2 / bands).astype(np.float32)
 
 
@@ -221,14 +221,18 @@ class Invariants:
         """In the order of the planes of `describe`."""
         return _channels(self, bands)
 
-    def describe(self, planes: np.ndarray) -> list[Stack]:
-        """The channels of `opponents`, whose grey has a contrast of about 1."""
+    def describe(self, planes: np.ndarray, finest: int = 0) -> list[Stack]:
+        """The channels of `opponents`, whose grey has a contrast of about 1.
+
+        Derivatives of levels below ``finest`` are taken only at its pixels.
+        """
         unpooled, pooled, scaled = [], [], planes
         for scale, levels in enumerate(self.pools):
             level = max(scale - 1, 0)
             if scale:
-                scaled = pyramid.smooth(scaled[:, ::2, ::2] if level else scaled)
-            unpooled.append(Stack(level, points(scaled[0])))
+                scaled = pyramid.smooth(scaled[..., ::2, ::2] if level else scaled)
+            skipped = max(finest - level, 0)
+            unpooled.append(Stack(level + skipped, points(scaled[0], 1 << skipped)))
             if len(planes) > 1:
                 unpooled.append(Stack(level, scaled[1:]))
             if levels:
@@ -241,23 +245,28 @@ class Invariants:
 
 def opponents(pixels: np.ndarray) -> np.ndarray:
     """Height x width x bands to float32 planes: the bands' mean, and then the tints."""
-    bands = np.moveaxis(pixels, 2, 0).astype(np.float32, order="C")
+    bands = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
     if len(bands) == 1:
         return bands
-    axes = np.vstack([np.full(len(bands), 1 / len(bands), np.float32), _tint_axes(len(bands))])
+    axes = np.vstack([np.full(len(bands), 1 / len(bands), np.float32), tint_axes(len(bands))])
     return np.einsum("pb,byx->pyx", axes, bands)
 
 
+def opponents_of(pixels: np.ndarray) -> np.ndarray:
+    """A batch's `opponents`: planes x images x height x width."""
+    return np.stack([opponents(one.transpose(1, 2, 0)) for one in pixels], 1)
+
+
 def resampled(stacks: list[Stack], level: int, top: int, out: np.ndarray) -> np.ndarray:
-    """Fill channels x rows x columns with the stacks on one level, from its row ``top`` on."""
-    start = 0
+    """Fill channels x ... x rows x columns with the stacks on one level, from its row ``top``."""
+    start, (height, width) = 0, out.shape[-2:]
     for own, planes in stacks:
         target, start = out[start : start + len(planes)], start + len(planes)
         if own > level:
-            pyramid.expand(planes, own - level, out.shape[1:], top, target)
+            pyramid.expand(planes, own - level, (height, width), top, target)
         else:
             step = 1 << level - own
-            target[:] = planes[:, ::step, ::step][:, top : top + out.shape[1]]
+            target[:] = planes[..., ::step, ::step][..., top : top + height, :]
     return out
 
 

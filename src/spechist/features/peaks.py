@@ -12,7 +12,7 @@ from ..engine import shrink_to
 from ..errors import InputError
 from ..images import Batch
 from .dense import CELL, Tails, n_tints
-from .texture import Groups, stacked
+from .texture import Groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +37,10 @@ class Peaks:
         pixels = shrink_to(batch.pixels, self.side) if large else batch.pixels
         masks = [None] * len(pixels) if batch.masks is None else batch.masks
         runs = [len(list(run)) for _, run in groupby(self._names(pixels.shape[1]))]
-        found = stacked(
-            self._highest(one, mask, threads) for one, mask in zip(pixels, masks, strict=True)
-        )
-        turned = np.maximum.reduceat(found["peaks"], np.cumsum(runs) - runs, 1)
-        return {"peaks": found["peaks"], "runs": 1.5 * found["runs"], "any angle": 2 * turned}
+        found = [self._highest(*one, threads) for one in zip(pixels, masks, strict=True)]
+        peaks, along = np.array(found, np.float32).swapaxes(0, 1)
+        turned = np.maximum.reduceat(peaks, np.cumsum(runs) - runs, 1)
+        return {"peaks": peaks, "runs": 1.5 * along, "any angle": 2 * turned}
 
     def kinds(self, bands: int) -> dict[str, list[int]]:
         """Each kind of mark, in words, and the channels that answer to it."""
@@ -50,7 +49,8 @@ class Peaks:
             kinds.setdefault(name, []).append(index)
         return kinds
 
-    def _highest(self, pixels: np.ndarray, mask: np.ndarray | None, threads: int) -> Groups:
+    def _highest(self, pixels: np.ndarray, mask: np.ndarray | None, threads: int) -> np.ndarray:
+        """2 x channels: in one cell, and along a run."""
         peaks, runs = [], []
         for level in self.tails.levels(pixels, threads):
             inner = _inner(level.shape[1:], mask)
@@ -59,7 +59,7 @@ class Peaks:
             down, across = (_runs(side, self.run) for side in inner.shape)
             peaks.append(cells.max(1) - grain)
             runs.append(np.maximum(down @ level, level @ across.T)[:, inner].max(1) - grain)
-        return {"peaks": np.concatenate(peaks), "runs": np.concatenate(runs)}
+        return np.array([np.concatenate(peaks), np.concatenate(runs)])
 
     def _names(self, bands: int) -> list[str]:
         """In the order of the channels of `Tails.levels`."""

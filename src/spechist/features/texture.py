@@ -1,7 +1,7 @@
 """What a surface looks like wherever it is: wavelets' histograms and covariances, by octave."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, product
@@ -24,10 +24,10 @@ COARSEST_SIDE, MAX_OCTAVES = 11, 6
 Groups = dict[str, np.ndarray]
 
 
-def stacked(images: Iterable[Groups]) -> Groups:
-    """Single images' groups as those of a batch."""
-    each = list(images)
-    return {name: np.array([one[name] for one in each], np.float32) for name in each[0]}
+def in_chunks(describe: Callable[[slice], Groups], count: int, step: int) -> Groups:
+    """The groups of so many images, described ``step`` at a time so as to stay in the cache."""
+    parts = [describe(slice(start, start + step)) for start in range(0, count, step)]
+    return {name: np.concatenate([own[name] for own in parts], dtype="f4") for name in parts[0]}
 
 
 @dataclass(frozen=True)

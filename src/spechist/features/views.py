@@ -34,7 +34,7 @@ def _affine(
     old, linear = np.array(image.shape[1:]), np.reshape(matrix, (2, 2))
     new = np.ceil(old * size).astype(int)
     offset = (old - 1) / 2 + old * shift - linear @ (new - 1) / 2
-    return np.array([warp(band, np.c_[linear, offset], tuple(new)) for band in image])
+    return warp(image, np.column_stack([linear, offset]), tuple(new))
 
 
 def _turned(degrees: float, size: float = 1) -> View:

@@ -147,5 +147,5 @@ def _findings(model: InspectorModel, part: Part, shares: np.ndarray) -> tuple[st
 
 
 def _close_up(pixels: np.ndarray, view: np.ndarray, white: float) -> np.ndarray:
-    bands = np.array([warp(band, view[:2], (CLOSE_UP, CLOSE_UP)) for band in pixels])
+    bands = warp(pixels, view[:2], (CLOSE_UP, CLOSE_UP))
     return photograph(np.maximum(bands, min(pixels.min(), 0)), white).astype(np.uint8)

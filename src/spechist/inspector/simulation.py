@@ -101,7 +101,7 @@ def _filling(
         cos, sin = zoom * math.cos(angle), zoom * math.sin(angle)
         linear = np.array([[cos, -sin], [sin, cos]])
         matrix = np.c_[linear, rng.uniform(0.1, 0.9, 2) * whole.shape[1:] - linear @ shape / 2]
-        new = np.array([warp(band, matrix, shape, cubic=False) for band in whole])
+        new = warp(whole, matrix, shape, cubic=False)
         new *= math.exp(contrast * rng.random())
     else:
         grain = rng.normal(0, 0.6 * abs(contrast), 2 + (shape / rng.uniform(2, 10, 1)).astype(int))

@@ -13,6 +13,8 @@ MAX_SHRUNK, PROJECTED = 128, 256
 #: Features are stored as float16. Their spread is never taken for less than this share of their
 #: size, ten times that rounding, or rounding would be magnified into a cue.
 LEAST_SPREAD = 2e-3
+#: So many steps of power iteration give the weakest axis that is kept within a tenth of its power.
+POWER_STEPS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +157,21 @@ def project(whitening: Metric, embedded: np.ndarray) -> Projection:
 
 def _principal_axes(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The largest squared singular values, and their right vectors, by way of the Gram matrix."""
-    powers, mixtures = np.linalg.eigh(rows @ rows.T)
+    powers, mixtures = _leading_eigenpairs(rows @ rows.T, most)
     kept = np.flatnonzero(powers > 1e-5 * max(powers[-1], 1e-20))[::-1][:most]
     return powers[kept], (mixtures[:, kept] / np.sqrt(powers[kept])).T @ rows
+
+
+def _leading_eigenpairs(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`eigh`. That of a large matrix is taken within a subspace that power iteration finds."""
+    width = count + count // 4
+    if len(gram) <= 2 * width:
+        return np.linalg.eigh(gram)
+    gram, basis = gram.astype(float), np.random.default_rng(0).standard_normal((len(gram), width))
+    for _ in range(POWER_STEPS):
+        basis = gram @ basis
+        overlaps = basis.T @ basis
+        overlaps += (1e-13 * overlaps.trace() + 1e-60) * np.eye(width)  # the rank may be lower
+        basis = basis @ np.linalg.inv(np.linalg.cholesky(overlaps)).T  # faster than QR
+    powers, mixtures = np.linalg.eigh(basis.T @ gram @ basis)
+    return powers.astype(np.float32), (basis @ mixtures).astype(np.float32)

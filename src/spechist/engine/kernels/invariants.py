@@ -6,7 +6,7 @@ bend, with one mirrored value on each side and room for a whole vector more.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,39 +72,39 @@ def _moment_row(lines: Pointer, width: Value, out: Pointer) -> None:
             out.store(index * out.shape[1] + x, channel)
 
 
-def points(
-    plane: np.ndarray, step: int, lines: np.ndarray, rows: np.ndarray, out: np.ndarray
-) -> None:
-    """The four point channels at every ``step``-th pixel. ``rows`` is scratch for a row."""
-    for row in range(out.shape[1]):
-        _filter_down(plane, step * row, lines)
-        _point_row(lines, plane.shape[1], rows)
-        for channel in range(len(out)):
-            source, target = rows[channel], out[channel, row]
-            if step == 1:
-                for x in range(len(target)):
-                    target[x] = source[x]
-            else:
-                for x in range(len(target)):
-                    target[x] = source[step * x]
+def points(planes: np.ndarray, step: int, scratch: Any, out: np.ndarray) -> None:
+    """The four point channels at every ``step``-th pixel."""
+    lines, rows = scratch
+    for index in range(len(planes)):
+        for row in range(out.shape[2]):
+            _filter_down(planes[index], step * row, lines)
+            _point_row(lines, planes.shape[2], rows)
+            for channel in range(len(out)):
+                source, target = rows[channel], out[channel, index, row]
+                if step == 1:
+                    for x in range(len(target)):
+                        target[x] = source[x]
+                else:
+                    for x in range(len(target)):
+                        target[x] = source[step * x]
 
 
-def moments(
-    plane: np.ndarray, lines: np.ndarray, ring: np.ndarray, line: np.ndarray, out: np.ndarray
-) -> None:
+def moments(planes: np.ndarray, scratch: Any, out: np.ndarray) -> None:
     """The twelve moments, smoothed and halved. ``ring`` holds the last five rows of each."""
-    (height, width), done = plane.shape, 0
-    for row in range(out.shape[1]):
-        y = 2 * row
-        while done < min(y + 3, height):
-            _filter_down(plane, done, lines)
-            _moment_row(lines, width, ring[done % 5])
-            done += 1
-        a, b = ring[mirrored(y - 2, height) % 5], ring[mirrored(y - 1, height) % 5]
-        c, d, e = ring[y % 5], ring[mirrored(y + 1, height) % 5], ring[mirrored(y + 2, height) % 5]
-        for k in range(len(out)):
-            binomial(a[k], b[k], c[k], d[k], e[k], line[2 : width + 2])
-            smooth_line(line, width, 2, out[k, row])
+    (lines, ring, line), (height, width) = scratch, planes.shape[1:]
+    for index in range(len(planes)):
+        done = 0
+        for row in range(out.shape[2]):
+            y = 2 * row
+            while done < min(y + 3, height):
+                _filter_down(planes[index], done, lines)
+                _moment_row(lines, width, ring[done % 5])
+                done += 1
+            a, b = ring[mirrored(y - 2, height) % 5], ring[mirrored(y - 1, height) % 5]
+            d, e = ring[mirrored(y + 1, height) % 5], ring[mirrored(y + 2, height) % 5]
+            for k in range(len(out)):
+                binomial(a[k], b[k], ring[y % 5, k], d[k], e[k], line[2 : width + 2])
+                smooth_line(line, width, 2, out[k, index, row])
 
 
 @helper

@@ -53,21 +53,29 @@ def _across(table: Any, half: Pointer, top: Value, count: Value, out: Pointer) -
                 out.store((top + row) * out.shape[1] + block * LANES, total.value)
 
 
-def warp_plane(plane: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    """``out[y, x]`` is the plane at ``matrix @ (y, x, 1)``, by Catmull-Rom; borders repeat."""
-    height, width = plane.shape
-    for y in range(out.shape[0]):
-        for x in range(out.shape[1]):
+def warp_bicubic(planes: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
+    """``out[:, y, x]`` is the planes at ``matrix @ (y, x, 1)``, by Catmull-Rom; borders repeat."""
+    height, width = planes.shape[1:]
+    for y in range(out.shape[1]):
+        for x in range(out.shape[2]):
             row = min(max(matrix[0, 0] * y + matrix[0, 1] * x + matrix[0, 2], 0), height - 1)
             column = min(max(matrix[1, 0] * y + matrix[1, 1] * x + matrix[1, 2], 0), width - 1)
             top, left = int(row), int(column)
-            down, across = _cubic(row - top), _cubic(column - left)
-            total = 0.0
-            for i in range(4):
-                line = min(max(top + i - 1, 0), height - 1)
-                for j in range(4):
-                    total += down[i] * across[j] * plane[line, min(max(left + j - 1, 0), width - 1)]
-            out[y, x] = total
+            down, (p, q, r, s) = _cubic(row - top), _cubic(column - left)
+            lines, (a, b, c, d) = _around(top, height), _around(left, width)
+            for index in range(len(planes)):
+                total = 0.0
+                for i in range(4):
+                    line = planes[index, lines[i]]
+                    total += down[i] * (p * line[a] + q * line[b] + r * line[c] + s * line[d])
+                out[index, y, x] = total
+
+
+@helper
+def _around(second: int, size: int) -> tuple[Any, Any, Any, Any]:
+    """Four places in a row. Unsigned indices spare Numba's test for negative ones."""
+    first, third, last = max(second - 1, 0), min(second + 1, size - 1), min(second + 2, size - 1)
+    return np.uint64(first), np.uint64(second), np.uint64(third), np.uint64(last)
 
 
 @helper
@@ -77,8 +85,14 @@ def _cubic(t: float) -> tuple[float, float, float, float]:
     return -t * u * u / 2, 1 + t * t * (3 * t - 5) / 2, 1 + u * u * (3 * u - 5) / 2, -u * t * t / 2
 
 
-def warp_linearly(plane: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    """`warp_plane` by bilinear interpolation, which is several times faster."""
+def warp_bilinear(planes: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
+    """`warp_bicubic` from four pixels in place of sixteen."""
+    for index in range(len(planes)):
+        _warp_plane(planes[index], matrix, out[index])
+
+
+@helper
+def _warp_plane(plane: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
     zero, one = np.float32(0), np.uint32(1)
     bottom, right = np.uint32(plane.shape[0] - 1), np.uint32(plane.shape[1] - 1)
     fall, run = np.float32(matrix[0, 1]), np.float32(matrix[1, 1])
