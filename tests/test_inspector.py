@@ -54,6 +54,44 @@ def test_defects_of_a_surface_are_found(where, value, place, slack):
     assert_found(cloth_inspector().inspect([marked(cloth(50), where, value)])[0], place, slack)
 
 
+@cache
+def coarse_inspector(name):
+    pieces = [photograph(name)[y : y + 160, x : x + 160] for y in (0, 96) for x in (0, 176, 352)]
+    return spechist.Inspector().fit(pieces)
+
+
+@pytest.mark.parametrize("name", ["grass", "gravel"])
+@pytest.mark.parametrize("mark", ["bright streak", "dark streak", "smoother"])
+def test_a_coarse_surface_hides_neither_a_streak_nor_a_smear(name, mark):
+    inspector, good = coarse_inspector(name), photograph(name)[300:460, 100:260]
+    y, x = np.indices(good.shape) - 80
+    streak, patch = (abs(y - x / 3) < 1.6) & (abs(x) < 50), np.hypot(y, x) < 20
+    bad = {
+        "bright streak": marked(good, streak, 255),
+        "dark streak": marked(good, streak, 0),
+        "smoother": np.where(patch, ndimage.gaussian_filter(good, 3), good),
+    }[mark]
+    assert inspector.inspect([good])[0].passed
+    [result] = inspector.inspect([bad])
+    assert not result.passed and ndimage.distance_transform_edt(bad == good)[peak(result)] <= 6
+    assert mark in inspector.explain(bad).summary
+
+
+def test_a_streak_that_is_masked_or_taught_as_good_passes():
+    inspector, piece = coarse_inspector("grass"), photograph("grass")[300:460, 100:260]
+    streaked = marked(piece, np.s_[79:82, 30:130], 255)
+    mask = marked(np.ones(piece.shape, bool), np.s_[74:87, 25:135], False)
+    assert inspector.inspect([streaked], masks=[mask])[0].passed
+    assert copy.copy(inspector).add([streaked]).inspect([streaked[::-1]])[0].passed
+
+
+def test_one_sheet_of_grass_is_enough_to_find_a_scratch():
+    grass = photograph("grass")
+    model = spechist.ImageClassifier().fit([grass[:256]], ["good"])
+    anomaly = model.anomaly_map(marked(grass[256:], np.s_[100:103, 200:300], 255))
+    assert anomaly[101, 250] > 1.5 and model.anomaly_map(grass[256:]).max() < 1
+
+
 def test_a_blank_picture_never_passes():
     blanks = [np.full((168, 168), value, np.uint8) for value in (0, 130, 255)]
     assert cloth_inspector().predict(blanks).tolist() == [-1] * 3

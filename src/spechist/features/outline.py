@@ -41,9 +41,7 @@ class Outline:
     def groups(self, pixels: np.ndarray, white: float) -> Groups:
         """Groups of features, each images x anything."""
         small = resample(pixels, (self.side, self.side)) / np.float32(white)
-        return in_chunks(
-            lambda some: self._describe(opponents_of(small[some])), len(small), CHUNK
-        )
+        return in_chunks(lambda some: self._describe(opponents_of(small[some])), len(small), CHUNK)
 
     def silhouettes(self, planes: np.ndarray) -> np.ndarray:
         """From 0 to 1: where `opponents` are further from the border's than most that differ."""

@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import InputError
 from .atomic import replacing
 
-FORMAT, VERSION = "spechist model", 2
+FORMAT, VERSION = "spechist model", 3
 DOCUMENT = "model.json"
 MAX_MODEL_BYTES = 8 << 30
 MAX_DOCUMENT_BYTES = 256 << 20

@@ -81,10 +81,14 @@ class Cells:
         return contrasts
 
     def appearance(self) -> np.ndarray:
-        """For the memory: the second level, and how much fine detail the first has."""
+        """For the memory: the second level, and the `roughness`."""
+        roughness = resample(self.roughness(), self.levels[1].shape[1:])
+        return np.concatenate([self.levels[1], np.float32(ROUGHNESS) * roughness[None]])
+
+    def roughness(self) -> np.ndarray:
+        """The mean of the channels that the first level alone has."""
         first, second = self.levels[:2]
-        roughness = resample(first[: len(first) - len(second)].mean(0), second.shape[1:])
-        return np.concatenate([second, np.float32(ROUGHNESS) * roughness[None]])
+        return first[: len(first) - len(second)].mean(0)
 
     def overall(self) -> np.ndarray:
         """Each channel's mean and deviation over the whole image."""

@@ -25,6 +25,7 @@ from ..images.raster import even_slices
 from ..images.threads import spread
 from ..learning.network import Network
 from .cells import Cells, enlarged, nearness, stretched, unpack
+from .grain import Grain, grain_limits
 
 Grid = np.ndarray
 #: What a row of the perceptron's inputs shows.
@@ -87,11 +88,16 @@ class Sample:
     cells: Cells | None  # packed; None for a bad part
     rows: np.ndarray  # packed inputs of the perceptron, from altered copies
     kinds: np.ndarray  # of the rows
+    grain: np.ndarray | None = None  # a good part's `Grain.summary`
 
     def __post_init__(self) -> None:
         known = self.kinds.dtype.kind == "i" and np.isin(self.kinds, KINDS).all()
         if not known or self.rows.ndim != 2 or self.kinds.shape != self.rows.shape[:1]:
             raise InputError("a part's rows do not fit their kinds")
+        if self.grain is not None:
+            check_arrays(self, grain="m")
+            if len(self.grain) != 4:
+                raise InputError("a part's grain must be four numbers")
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +137,12 @@ class Detector:
     def evidence(self, cells: Cells, threads: int = 1) -> np.ndarray:
         """On the first level's grid."""
         return self.fusion.evidence(*self.measures(cells, threads))
+
+    def overt(self, pixels: np.ndarray, cells: Cells, threads: int = 1) -> list[Grid]:
+        """On a coarse surface, the evidence of each of `Grain.marks`, past its own limit."""
+        if self._grain_limits is None:
+            return []
+        return [*Grain.of(pixels, cells, threads).evidence(self._grain_limits)]
 
     def measures(self, cells: Cells, threads: int = 1) -> tuple[Grid, Grid, Grid]:
         """The sum of the cues, the memory's alone, and the distance to the nearest whole image.
@@ -179,6 +191,10 @@ class Detector:
     @cached_property
     def _envelopes(self) -> list[np.ndarray]:
         return [own.astype(np.float32) for own in self.envelopes]
+
+    @cached_property
+    def _grain_limits(self) -> np.ndarray | None:
+        return grain_limits([one.grain for one in self.good if one.grain is not None])
 
     @cached_property
     def _memory(self) -> Grids:

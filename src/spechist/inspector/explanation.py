@@ -29,6 +29,12 @@ FINDINGS = (
     "it looks like damage, and not like the good parts' own variation",
     "no good part looks like it there",
 )
+#: And what each of `Grain.marks` says.
+MARKS = (
+    "a bright streak runs further than any on good parts",
+    "a dark streak runs further than any on good parts",
+    "it is smoother than any patch of good parts",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,9 +146,11 @@ def _findings(model: InspectorModel, part: Part, shares: np.ndarray) -> tuple[st
         cells = Cells.of(model.framing.tails, own.pixels, own.mask)
         cues = np.array(detector.fusion.weighted(*detector.cues(cells)))
         rises = there(cues) - np.quantile(cues, 0.95, (1, 2))
-        distances = detector.distances(cells.appearance())
-        loudness = float(there(detector.evidence(cells)))
-        found.append((loudness, FINDINGS[rises.argmax()], int(there(distances).argmin())))
+        nearest = int(there(detector.distances(cells.appearance())).argmin())
+        loudness = float(there(detector.evidence(cells))) - model.threshold
+        found.append((loudness, FINDINGS[rises.argmax()], nearest))
+        overt = zip(detector.overt(own.pixels, cells), MARKS, strict=False)
+        found += [(float(there(evidence)), mark, nearest) for evidence, mark in overt]
     return max(found)[1:]
 
 

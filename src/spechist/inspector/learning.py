@@ -146,10 +146,8 @@ def _joined(networks: Sequence[Network]) -> Network:
 
 def _averaged(networks: Sequence[Network]) -> Network:
     """One wide network with the means of their outputs."""
-    whole, means = (
-        _joined(networks),
-        np.tile(np.eye(len(networks[0].biases), dtype="f4"), len(networks)) / len(networks),
-    )
+    whole = _joined(networks)
+    means = np.tile(np.eye(len(networks[0].biases), dtype="f4"), len(networks)) / len(networks)
     return Network(whole.hidden, means @ whole.output, means @ whole.biases)
 
 

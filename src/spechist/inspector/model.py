@@ -22,7 +22,7 @@ from ..images.raster import even_slices
 from ..images.threads import serial_blas, spread
 from .alignment import Alignment
 from .cells import Cells, enlarged, inpainted
-from .detector import Detector
+from .detector import Detector, Grid
 from .results import Inspection, past_threshold
 from .threshold import confidence_bound
 
@@ -193,22 +193,27 @@ class InspectorModel:
             part = self.framing.masked(batch, index)
             aligned, octave = self.framing.aligned(part, threads), self.detectors[0].octave
             evidence, judged = self.evidence(aligned, threads)
-            evidence -= np.float32(self.threshold)
             shape = pixels.shape[1:]
             results.append(Inspection.of(evidence, judged, octave, aligned.pose, part.mask, shape))
         return results
 
     def evidence(self, part: Part, threads: int) -> tuple[np.ndarray, np.ndarray | None]:
-        """The most that any octave gives, on the finest grid, and which of its cells count."""
+        """The most past the threshold at any octave, on the finest grid, and which cells count."""
         finest, *others = self.detectors
-        cells = Cells.of(self.framing.tails, *part.at(finest.octave)[:2], threads)
-        evidence = finest.evidence(cells, threads)
+        evidence, cells = self._evidence_at(finest, part, threads)
         for detector in others:
-            own = Cells.of(self.framing.tails, *part.at(detector.octave)[:2], threads)
-            octaves = detector.octave - finest.octave
-            coarse = enlarged(detector.evidence(own, threads), octaves, cells.shape)
+            coarse, _ = self._evidence_at(detector, part, threads)
+            coarse = enlarged(coarse, detector.octave - finest.octave, cells.shape)
             np.maximum(evidence, coarse, out=evidence)
         return evidence, cells.judged
+
+    def _evidence_at(self, detector: Detector, part: Part, threads: int) -> tuple[Grid, Cells]:
+        pixels, mask, _ = part.at(detector.octave)
+        cells = Cells.of(self.framing.tails, pixels, mask, threads)
+        evidence = detector.evidence(cells, threads) - np.float32(self.threshold)
+        for overt in detector.overt(pixels, cells, threads):
+            np.maximum(evidence, overt, out=evidence)
+        return evidence, cells
 
     @property
     def classes(self) -> np.ndarray:

@@ -16,6 +16,7 @@ from ..images import Batch, Image, luminance
 from ..images.collection import load_mask
 from .cells import Cells, cell_maxima, dilated, pack
 from .detector import REAL, SIMULATED, SOUND, Sample
+from .grain import Grain
 from .model import Framing, InspectorModel, Part
 from .simulation import damaged, varied
 
@@ -65,9 +66,9 @@ class GoodSampler:
             copies = max(1, round(min(self.pixels / area, self.most_copies)))
             rows = [_simulated_rows(tails, own, rng) for _ in range(copies)]
             shown = _altered(own, rng, max(own.pixels.shape))[0] if self.turn else own
-            samples.append(
-                _sample(Cells.of(tails, shown.pixels, shown.mask, threads).packed(), rows)
-            )
+            cells = Cells.of(tails, shown.pixels, shown.mask, threads)
+            grain = Grain.of(shown.pixels, cells, threads).summary(cells)
+            samples.append(Sample(cells.packed(), *_stacked(rows), grain))
         return Described(samples, picture(part, self.framing) if self.keep_images else None)
 
 
@@ -90,7 +91,7 @@ def bad_samples(
             copy, window = _altered(own, rng, WINDOW, marked)
             numbers = np.where(marked[window], 1, -doubtful[window].astype(int))
             rows.append(_rows(framing.tails, copy, numbers, REAL, rng))
-        samples.append(_sample(None, rows))
+        samples.append(Sample(None, *_stacked(rows)))
     return [samples]
 
 
@@ -101,8 +102,9 @@ def picture(part: Part, framing: Framing) -> np.ndarray:
     return np.rint(255 * small.clip(0, 1)).astype(np.uint8).transpose(1, 2, 0).copy()
 
 
-def _sample(cells: Cells | None, rows: list[Rows]) -> Sample:
-    return Sample(cells, *map(np.concatenate, zip(*rows, strict=True)))
+def _stacked(rows: list[Rows]) -> Rows:
+    inputs, kinds = map(np.concatenate, zip(*rows, strict=True))
+    return inputs, kinds
 
 
 def _generator(part: Part, turn: int) -> np.random.Generator:

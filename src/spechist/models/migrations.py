@@ -1,21 +1,35 @@
 """Models of older formats to the current one. Nothing else knows of versions."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 
 def migrate(node: Any, version: int) -> Any:
     """A model's tree, as `base.records.encode` writes it now."""
-    return _from_1(node) if version == 1 else node
+    if version == 1:
+        _from_1(node)
+    if version <= 2:
+        _from_2(node)
+    return node
 
 
-def _from_1(node: Any) -> Any:
+def _from_2(node: Any) -> None:
+    """Format 2 did not measure the good parts' grain."""
+    for record in _records(node):
+        if record["type"] == "part-sample":
+            record["fields"]["grain"] = None
+
+
+def _from_1(node: Any) -> None:
     """Format 1 named records by class, and left out the settings that ``format1.json`` lists."""
     implied = json.loads(Path(__file__).with_name("format1.json").read_bytes())
-    _retag(node, implied["tags"], implied["added"])
+    for record in _records(node):
+        record["type"] = implied["tags"][record["type"]]
+        record["fields"] |= implied["added"].get(record["type"], {})
     if node["type"] != "classifier":
-        return node
+        return
     model = node["fields"]
     model["extractor"] = model.pop("describer")
     extractor = model["extractor"]["fields"]
@@ -32,14 +46,13 @@ def _from_1(node: Any) -> Any:
     for expert in (one["fields"] for one in model["experts"]):
         expert["cue"] = own["cues"][expert.pop("name")]
         del expert["family"]
-    return node
 
 
-def _retag(node: Any, tags: dict[str, str], added: dict[str, Any]) -> None:
+def _records(node: Any) -> Iterator[dict[str, Any]]:
+    """Every record of a tree, after those that it holds."""
     if isinstance(node, list):
         for item in node:
-            _retag(item, tags, added)
+            yield from _records(item)
     elif isinstance(node, dict) and "type" in node:
-        _retag(list(node["fields"].values()), tags, added)
-        node["type"] = tags[node["type"]]
-        node["fields"] |= added.get(node["type"], {})
+        yield from _records(list(node["fields"].values()))
+        yield node

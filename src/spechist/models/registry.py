@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import os
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..base.records import decode
 from ..errors import InputError
 from ..files.archive import read_archive
 from .migrations import migrate
-
-if TYPE_CHECKING:
-    pass
 
 #: Each kind's record and its estimator, which has ``from_model``, by the record's tag. Only the
 #: kind in the file is imported.
