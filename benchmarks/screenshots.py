@@ -52,7 +52,6 @@ def inspect() -> None:
     viewer, panel = opened("Inspect")
     panel.try_sample()
     until_shown(panel)
-    panel.table.setCurrentItem(panel.table.topLevelItem(1))
     save(viewer, panel, "inspect")
 
 
