@@ -229,5 +229,6 @@ def load_mask(source: Any, name: str, shape: tuple[int, ...] | None = None) -> n
     values, present = _load(source, name, lambda path: (read_mask(path), None))
     if shape and values.shape[:2] != shape:
         raise InputError(f"{name} has shape {values.shape[:2]}, and the image {shape}")
-    mask = np.logical_or.reduce(values > 0, axis=2)
+    one_band = values.shape[2] == 1 and values.dtype == bool
+    mask = values[..., 0].copy() if one_band else (values > 0).any(2)
     return mask if present is None else mask & present

@@ -47,7 +47,10 @@ def gather(pictures: Sequence[Picture]) -> Stored:
     if any(mask is not None for mask in own_masks):
         everywhere = np.broadcast_to(True, values.shape[1:3])
         masks = np.array([everywhere if mask is None else mask for mask in own_masks])
-        values = np.where(masks[..., None], values, values.dtype.type(0))
+        if values.dtype.kind == "f":  # a product would keep NaN
+            values = np.where(masks[..., None], values, values.dtype.type(0))
+        else:
+            values = values * masks[..., None].astype(values.dtype)
     return Stored(values, masks, _peaks(values, names), names)
 
 
@@ -66,8 +69,8 @@ def convert(stored: Stored, bands: int) -> Batch:
             pixels[:, :, top : top + step] = grey[:, None]
     if stored.masks is not None:
         for image, mask in zip(pixels, stored.masks, strict=True):
-            means = image.sum((1, 2), np.float64, keepdims=True) / np.count_nonzero(mask)
-            np.copyto(image, means.astype(np.float32), where=~mask)
+            means = np.einsum("byx->by", image).sum(1, np.float64) / np.count_nonzero(mask)
+            np.copyto(image, means.astype(np.float32)[:, None, None], where=~mask)
     return Batch(pixels, stored.masks, stored.names)
 
 
