@@ -1,4 +1,4 @@
-"""Recognise textures, defects, faces and objects from a few images, on a CPU.
+"""Classify, inspect and segment images from a few examples, on a CPU.
 
 Public names are imported on first use, so that the command line starts quickly.
 """

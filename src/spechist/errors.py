@@ -12,4 +12,4 @@ USER_ERRORS = InputError, OSError, MemoryError
 def cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
+    return f"out of memory. {error}".strip() if isinstance(error, MemoryError) else str(error)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.prediction import checked_labels
-from ..engine import resample
 from ..errors import InputError
 from ..features.extractor import Extractor, Family
 from ..features.views import WINDOW_SIDE, Kinds, default_kinds, movements
 from ..files.folders import some
-from ..images import Batch, Collection, Domain, Survey, Workers, luminance, map_batches, survey
-from ..images.copies import samples_of
+from ..images import Batch, Collection, Survey, Workers, survey
 from ..images.surveying import classes_in_colour
 from ..images.threads import chunks, serial_blas, spread
 from ..inspector import training as inspection
@@ -26,7 +24,7 @@ from ..inspector.model import InspectorModel
 from ..learning.ridge import MAX_LANDMARKS
 from ..learning.whitening import Metric, project
 from .cues import Cue, cues_for
-from .examples import Examples, MemoryBank, Shelved, arrange, packed
+from .examples import MemoryBank, Shelved, packed
 from .experts import (
     Candidate,
     Mixture,
@@ -40,6 +38,7 @@ from .experts import (
 from .local.fitting import extend_local, learn_local
 from .local.model import LocalModel
 from .model import ClassifierModel
+from .training_set import Features, TrainingSet
 
 #: Up to this many examples are remembered whole. More are kept only in each cue's main axes.
 MAX_REMEMBERED = MAX_LANDMARKS
@@ -48,13 +47,10 @@ SOURCES_A_CLASS, SOURCE_RANGE = 2.5, (16, 64)
 #: and of fewer, down to half the lower bound, where they would hold more pixels than this.
 SOURCE_PIXELS = 1 << 22
 THUMBNAIL_SIDE = 96
-#: Past this many classes, held-out scores and confusion tables would take gigabytes.
-MAX_CLASSES = 4000
 #: A model that has forgotten its examples' features takes new classes only if it recognises this
 #: share of their held-out images. Training afresh could then gain little.
 LEAST_RECALL = 0.95
 
-Features = dict[Family, np.ndarray]
 Spaces = Sequence[tuple[Cue, Metric]]
 
 
@@ -122,70 +118,6 @@ def _check_colour(model: ClassifierModel, surveyed: Survey, labels: np.ndarray) 
         )
 
 
-@dataclass(frozen=True)
-class TrainingSet:
-    """An old model's examples and new images, as one arranged sequence."""
-
-    old: ClassifierModel | None
-    extractor: Extractor
-    images: Collection
-    domain: Domain
-    workers: Workers
-    classes: np.ndarray
-    new_codes: np.ndarray
-    examples: Examples
-    #: Each example's index among the new images or, if negative, among the old examples.
-    origins: np.ndarray
-
-    @staticmethod
-    def of(
-        old: ClassifierModel | None,
-        extractor: Extractor,
-        images: Collection,
-        labels: np.ndarray,
-        surveyed: Survey,
-        workers: Workers,
-    ) -> TrainingSet:
-        names, digests, n_old = np.array(images.names), surveyed.digests, 0
-        prints, samples = surveyed.fingerprints, samples_of(images.groups, digests)
-        if old:
-            n_old, seen = len(old.examples), old.examples
-            names, digests = np.append(seen.names, names), np.append(seen.digests, digests)
-            prints, samples = map(np.concatenate, zip(seen.kinship, (prints, samples), strict=True))
-            labels = np.append(old.classes[seen.codes], labels)
-        classes, codes = np.unique(labels, return_inverse=True)
-        if len(classes) > MAX_CLASSES:
-            raise InputError(f"{len(classes):,} classes is past the limit of {MAX_CLASSES:,}")
-        order = arrange(names, digests, labels, n_old)
-        blank = np.empty((len(order), 0, 0, 1), np.uint8)
-        examples = Examples(
-            names[order], digests[order], codes[order], blank, prints[order], samples[order]
-        )
-        source = images, surveyed.domain, workers
-        return TrainingSet(old, extractor, *source, classes, codes[n_old:], examples, order - n_old)
-
-    @property
-    def quiet(self) -> Workers:
-        return replace(self.workers, progress=None)
-
-    def gather(
-        self,
-        indices: np.ndarray,
-        stored: Callable[[Any, int], Sequence[np.ndarray]],
-        compute: Callable[[Batch, int], Sequence[Sequence[np.ndarray]]],
-        workers: Workers,
-    ) -> tuple[np.ndarray, ...]:
-        """A few arrays for each of these examples, each stacked over the examples.
-
-        An old one's are ``stored(model, index)``; a new one's are computed by `map_batches`.
-        """
-        origins = self.origins[indices]
-        new = self.images.subset(origins[origins >= 0])
-        fresh = iter(map_batches(compute, new, self.domain, workers))
-        rows = [next(fresh) if origin >= 0 else stored(self.old, origin) for origin in origins]
-        return tuple(np.array(column) for column in zip(*rows, strict=True))
-
-
 def _learn(
     data: TrainingSet, local: LocalModel, inspector: InspectorModel | None, side: int
 ) -> ClassifierModel:
@@ -196,10 +128,8 @@ def _learn(
         framed, candidates = (old.framing, old.isolation), _still_projected(data, old)
     else:
         memory = _remember(data)
-        framed, candidates = (
-            framing(extractor, memory),
-            remembered(extractor, cues, memory, examples.codes),
-        )
+        framed = framing(extractor, memory)
+        candidates = remembered(extractor, cues, memory, examples.codes)
         if inspector and len(data.classes) == 1 and len(examples) <= MAX_REMEMBERED:
             # The inspector answers, so the narrowest cue will do, and the others are shelved.
             candidates = [min(candidates, key=lambda one: extractor.width(one.cue.family))]
@@ -207,7 +137,7 @@ def _learn(
             candidates = _newly_projected(data, memory, candidates)
             memory = None
     if side:
-        examples = replace(examples, thumbnails=_thumbnails(data, side))
+        examples = replace(examples, thumbnails=data.thumbnails(side))
     groups = examples.groups()
     mixture = fit_experts(candidates, examples.codes, groups, framed, data.workers.threads)
     if old and old.memory is None:
@@ -245,7 +175,7 @@ def _specimens(data: TrainingSet, families: tuple[Family, ...], *, needed: bool)
     if not needed:
         return np.empty((0, sum(map(data.extractor.width, families))), np.float16)
     first = np.unique(data.examples.codes, return_index=True)[1]
-    return np.hstack([*_features(replace(data, workers=data.quiet), families, first).values()])
+    return np.hstack([*replace(data, workers=data.quiet).features(families, first).values()])
 
 
 def _remember(data: TrainingSet) -> MemoryBank:
@@ -267,7 +197,7 @@ def _remember(data: TrainingSet) -> MemoryBank:
         partial(_movements, data.extractor, kinds, whole),
         data.quiet,
     )
-    features = _features(data, data.extractor.families, first)
+    features = data.features(data.extractor.families, first)
     return MemoryBank(tuple(features.values()), moved, sources, kinds)
 
 
@@ -282,23 +212,6 @@ def _old_sources(old: ClassifierModel) -> dict[int, int]:
     """Each source's place in the memory, by its origin."""
     sources = old.memory.sources.tolist() if old.memory else []
     return {source - len(old.examples): place for place, source in enumerate(sources)}
-
-
-def _features(data: TrainingSet, families: Sequence[Family], indices: np.ndarray) -> Features:
-    arrays = data.gather(
-        indices,
-        lambda old, index: old.features_like(index, families),
-        partial(_family_rows, data.extractor, families),
-        data.workers,
-    )
-    return dict(zip(families, arrays, strict=True))
-
-
-def _family_rows(
-    extractor: Extractor, families: Sequence[Family], batch: Batch, threads: int
-) -> list[tuple[np.ndarray, ...]]:
-    rows = [extractor.rows([one], batch, threads).astype(np.float16) for one in families]
-    return list(zip(*rows, strict=True))
 
 
 def _newly_projected(
@@ -326,7 +239,7 @@ def _streamed(
 ) -> list[Candidate]:
     families = list(dict.fromkeys(cue.family for cue, _ in spaces))
     blocks = [
-        _embedded(data, spaces, _features(data, families, own))
+        _embedded(data, spaces, data.features(families, own))
         for own in chunks(rest, MAX_REMEMBERED)
     ]
     return [
@@ -341,18 +254,3 @@ def _embedded(data: TrainingSet, spaces: Spaces, features: Features) -> list[np.
         spaces,
         data.workers.threads,
     )
-
-
-def _thumbnails(data: TrainingSet, side: int) -> np.ndarray:
-    return data.gather(
-        np.arange(len(data.examples)),
-        lambda old, index: [old.examples.thumbnails[index]],
-        partial(_shrunk, data.extractor.white, side),
-        data.quiet,
-    )[0]
-
-
-def _shrunk(white: float, side: int, batch: Batch, threads: int) -> list[list[np.ndarray]]:
-    pixels = batch.pixels if batch.pixels.shape[1] == 3 else luminance(batch.pixels)[:, None]
-    small = np.clip(resample(pixels, (side, side)) / white, 0, 1).transpose(0, 2, 3, 1)
-    return [[one] for one in np.round(255 * small).astype(np.uint8)]

@@ -72,8 +72,10 @@ Examples:
   spechist demo
   spechist train photos/ -o model.spechist
   spechist predict model.spechist new/
+  spechist inspect good-parts.spechist today/ -o overlays/
+  spechist segment section.tif --scribbles strokes.png -o labels.tif
   spechist evaluate photos/ --train-per-class 5 --report report.html""",
 )
 @click.version_option(__version__, prog_name="spechist")
 def main() -> None:
-    """Recognise textures, defects, faces and objects from a few images, on a CPU."""
+    """Classify, inspect and segment images from a few examples, on a CPU."""

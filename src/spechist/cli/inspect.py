@@ -6,13 +6,12 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import InputError
+from ..errors import USER_ERRORS, cause
 from . import options, terminal, work
 
 if TYPE_CHECKING:
@@ -81,7 +80,7 @@ def command(
             work.open_workers(jobs, scheduler) as idle,
             work.watched(idle, "Inspecting", len(images)) as workers,
         ):
-            tolerant = replace(workers, on_error=lambda _, error: failures.report(error))
+            tolerant = failures.tolerated_by(workers)
             records = [own for own in verdicts(model, images, tolerant, output, scale) if own]
         if defects:
             rows = ([own["path"], *_cells(one)] for own in records for one in own["defects"])
@@ -105,10 +104,10 @@ def _serve(inspect: Callable[[list[Any]], list[Any]], failures: work.Failures) -
             records = inspect(slices(path))
             record = max(records, key=lambda own: own["score"]) | {"path": path}
             record |= {"slices": records} if len(records) > 1 else {}
-        except (InputError, OSError, MemoryError) as error:
+        except USER_ERRORS as error:
             failures.report(error)
             record = {"path": path, "verdict": "reject", "score": None, "defects": []}
-            record["error"] = str(error) or "out of memory"
+            record["error"] = cause(error)
         rejected |= record["verdict"] != "pass"
         click.echo(json.dumps(record))
     return rejected

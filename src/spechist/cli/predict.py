@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -62,18 +61,15 @@ def command(
     from ..base.prediction import NOVELTY_THRESHOLD
     from ..models.registry import read_model
 
-    model, failures = (
-        read_model(model_path, "classifier", "published", "inspector"),
-        work.Failures(),
-    )
+    model = read_model(model_path, "classifier", "published", "inspector")
+    failures = work.Failures()
     threshold = NOVELTY_THRESHOLD if threshold is None else threshold
     paths = work.images_in(sources, failures)
     with (
         work.open_workers(jobs, scheduler) as idle,
         work.watched(idle, "Predicting", len(paths)) as workers,
     ):
-        tolerant = replace(workers, on_error=lambda _, error: failures.report(error))
-        verdicts = list(_verdicts(model, paths, top, threshold, tolerant))
+        verdicts = list(_verdicts(model, paths, top, threshold, failures.tolerated_by(workers)))
     top = min(top, len(model.classes))
     if layout == "json":
         _print_json(verdicts)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -85,7 +84,7 @@ def command(
 
     size = None if pixel_size is None else Calibration.parse(pixel_size)
     plans = plan_outputs(sources, output, overlay, probabilities, scribbles)
-    images, failures = [image for plan in plans for image in plan.images], []
+    images, failures = [image for plan in plans for image in plan.images], work.Failures()
     drawn = _paired(images, scribbles, output, overlay) if scribbles else []
     check_outputs(plans, [teacher, *sources, *filter(None, drawn)], objects)
     if anomaly:
@@ -93,17 +92,13 @@ def command(
         terminal.note(f"Wrote {output} and {plans[0].overlay}")
         return
 
-    def report(_: int, error: InputError) -> None:
-        failures.append(error)
-        terminal.error(str(error))
-
     with (
         work.open_workers(jobs, scheduler) as idle,
         work.watched(idle, "Segmenting", STEPS * len(images)) as workers,
     ):
         task = _from_model(model, probabilities) if model else _learnt(images, drawn, workers)
         task = replace(task, pixel_size=size, objects=bool(objects), steps=STEPS)
-        measured = task.run_all(plans, replace(workers, on_error=report))
+        measured = task.run_all(plans, failures.tolerated_by(workers))
     if measured:
         if objects:
             write_objects(objects, measured, task.classes)
@@ -179,14 +174,11 @@ def _map_anomalies(plans: list[Outputs], path: Path, jobs: int | None) -> list[d
 
 
 def _print(records: list[dict[str, Any]], layout: str) -> None:
-    from ..files.spreadsheets import write_table
-
     header = list(records[0])
     if layout == "json":
         terminal.result(json.dumps(records))
     elif layout == "csv":
-        write_table(table := io.StringIO(), header, [list(own.values()) for own in records])
-        terminal.result(*table.getvalue().split("\n")[:-1])
+        terminal.csv(header, [list(own.values()) for own in records])
     else:
         rows = [[_cell(*item) for item in own.items()] for own in records]
         sides = ("<" if isinstance(value, str) else ">" for value in records[0].values())

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
+from ..errors import InputError, cause
 from . import terminal
 
 if TYPE_CHECKING:
@@ -21,7 +21,11 @@ class Failures(list[Exception]):
 
     def report(self, error: Exception) -> None:
         self.append(error)
-        terminal.error(str(error))
+        terminal.error(cause(error))
+
+    def tolerated_by(self, workers: Workers) -> Workers:
+        """The same workers, who report a bad file here and pass over it."""
+        return replace(workers, on_error=lambda _, error: self.report(error))
 
 
 def images_in(sources: Iterable[Path], failures: Failures) -> list[FilePath]:

@@ -118,10 +118,8 @@ def evaluate_pixels(
         model = train_segmenter([scenes[i] for i in np.flatnonzero(~held)], own, taught, workers)
         unseen |= set(classes.names) - set(taught.names)
         for index in np.flatnonzero(held):
-            scene, found = (
-                scenes[index],
-                np.asarray(model.label(scenes[index], Workers(workers.n_jobs))),
-            )
+            scene = scenes[index]
+            found = np.asarray(model.label(scenes[index], Workers(workers.n_jobs)))
             if (counts := _confusion(marks[index], found, len(classes.names))).any():
                 confusions[scene.raster.name] = counts
             regions = _worst(regions + _regions(scene, marks[index], found))

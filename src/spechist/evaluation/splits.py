@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..images.copies import components
+
 
 class Split(NamedTuple):
     """Indices. An image may be on neither side."""
@@ -21,23 +23,16 @@ def units_of(*keys: Sequence[Hashable]) -> np.ndarray:
     Examples
     --------
     >>> units_of(["a", "a", None, None], [1, 2, 2, 3]).tolist()
-    [0, 0, 0, 3]
+    [0, 0, 0, 1]
     """
-    leaders = list(range(len(keys[0])))
-
-    def leader(item: int) -> int:
-        while leaders[item] != item:
-            leaders[item] = leaders[leaders[item]]  # shortens the way for next time
-            item = leaders[item]
-        return item
-
-    for key in keys:
-        first: dict[Hashable, int] = {}
-        for item, value in enumerate(key):
-            if value is not None:
-                low, high = sorted([leader(first.setdefault(value, item)), leader(item)])
-                leaders[high] = low
-    return np.array([leader(item) for item in range(len(leaders))], int)
+    firsts: dict[Hashable, int] = {}
+    pairs = [
+        (item, firsts.setdefault((kind, value), item))
+        for kind, key in enumerate(keys)
+        for item, value in enumerate(key)
+        if value is not None
+    ]
+    return components(len(keys[0]), np.array(pairs, int).reshape(-1, 2))
 
 
 def random_split(

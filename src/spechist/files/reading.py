@@ -125,9 +125,8 @@ def stem(image: FilePath) -> str:
 def read_masked(path: FilePath) -> tuple[np.ndarray, np.ndarray | None]:
     """`read_image`, and which pixels are there if any is transparent or holds no data."""
     decoded = decode(path)
-    return decoded.pixels[..., 0] if decoded.pixels.shape[
-        2
-    ] == 1 else decoded.pixels, decoded.visible
+    grey = decoded.pixels.shape[2] == 1
+    return decoded.pixels[..., 0] if grey else decoded.pixels, decoded.visible
 
 
 def decode(source: Any, *, stored: bool = False) -> Decoded:

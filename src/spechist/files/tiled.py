@@ -47,10 +47,8 @@ class TiledFile:
             decoded = container.read(index, window, stored=stored)
             return masked(decoded.pixels, decoded.visible)
 
-        corner, (height, width) = (
-            container.read(index, np.s_[:1, :1], stored=stored),
-            container.size(index),
-        )
+        corner = container.read(index, np.s_[:1, :1], stored=stored)
+        (height, width) = container.size(index)
         three_rows = 3 * (width // wide + 2)  # as many as a sweep comes back to
         fitting = KEPT_BYTES // (tall * wide * corner.pixels.nbytes) + 1
         self._sheet = lru_cache(min(three_rows, fitting))(decode)

@@ -230,5 +230,5 @@ def load_mask(source: Any, name: str, shape: tuple[int, ...] | None = None) -> n
     if shape and values.shape[:2] != shape:
         raise InputError(f"{name} has shape {values.shape[:2]}, and the image {shape}")
     one_band = values.shape[2] == 1 and values.dtype == bool
-    mask = values[..., 0].copy() if one_band else (values > 0).any(2)
+    mask = values[..., 0].copy() if one_band else np.logical_or.reduce(values > 0, axis=2)
     return mask if present is None else mask & present

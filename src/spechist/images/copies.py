@@ -8,7 +8,7 @@ The first test tells parts in one fixture from copies, and the second a slow tur
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -64,7 +64,7 @@ def copy_groups(prints: np.ndarray, digests: np.ndarray, *known: np.ndarray) -> 
     for numbers in known:
         _, leaders, places = np.unique(numbers, return_index=True, return_inverse=True)
         pairs.append(np.column_stack([distinct, distinct[leaders[places]]]))
-    return _components(len(first), np.concatenate(pairs).tolist())[distinct]
+    return components(len(first), np.concatenate(pairs))[distinct]
 
 
 def _copy_pairs(prints: np.ndarray) -> np.ndarray:
@@ -107,19 +107,12 @@ def _before_a_gap(distances: np.ndarray, close: np.ndarray) -> np.ndarray:
     return np.logical_or.accumulate(ends[:, ::-1], 1)[:, ::-1]
 
 
-def _components(count: int, pairs: Iterable[list[int]]) -> np.ndarray:
+def components(count: int, pairs: np.ndarray) -> np.ndarray:
     """Each node's connected component, numbered in the order of their first nodes."""
-    parents = list(range(count))
+    from scipy.sparse import coo_array, csgraph
 
-    def root(node: int) -> int:
-        while parents[node] != node:
-            parents[node] = node = parents[parents[node]]
-        return node
-
-    for pair in pairs:
-        low, high = sorted(map(root, pair))
-        parents[high] = low
-    return np.unique([root(node) for node in range(count)], return_inverse=True)[1]
+    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
+    return csgraph.connected_components(graph, directed=False)[1].astype(int)
 
 
 @lru_cache(64)

@@ -93,7 +93,7 @@ class Inspector(TakesImages, OutlierMixin, BaseEstimator):
         bad image's defects, or None where those are not marked.
         """
         check_number("false_rejects", self.false_rejects, float)
-        lesson = _lesson(bad, bad_masks)
+        marked = _bad_parts(bad, bad_masks)
         model = train(
             Collection.of(good, masks),
             Workers(self.n_jobs),
@@ -101,7 +101,7 @@ class Inspector(TakesImages, OutlierMixin, BaseEstimator):
             region=self.region,
             keep_images=self.keep_images,
         )
-        self.model_ = add_bad(model, lesson, Workers(self.n_jobs)) if lesson else model
+        self.model_ = add_bad(model, marked, Workers(self.n_jobs)) if marked else model
         return self
 
     def add(
@@ -114,12 +114,12 @@ class Inspector(TakesImages, OutlierMixin, BaseEstimator):
     ) -> Self:
         """Learn more parts, such as a good one that was rejected. The old ones are not needed."""
         check_is_fitted(self)
-        lesson, workers = _lesson(bad, bad_masks), Workers(self.n_jobs)
+        marked, workers = _bad_parts(bad, bad_masks), Workers(self.n_jobs)
         with adding:
             model = self.model_
             if good is not None and len(images := Collection.of(good, masks)):
                 model = add_good(model, images, workers)
-            self.model_ = add_bad(model, lesson, workers) if lesson else model
+            self.model_ = add_bad(model, marked, workers) if marked else model
         return self
 
     def inspect(self, images: Images, masks: Masks = None) -> list[Inspection]:
@@ -157,7 +157,7 @@ class Inspector(TakesImages, OutlierMixin, BaseEstimator):
         return hasattr(self, "model_")
 
 
-def _lesson(bad: Images | None, masks: Masks) -> Collection | None:
+def _bad_parts(bad: Images | None, masks: Masks) -> Collection | None:
     if bad is None:
         if masks is not None:
             raise InputError("bad_masks needs the bad images that they mark")

@@ -113,15 +113,15 @@ class InspectPanel(Panel):
         good = [image for image, sound in self.marks.items() if sound]
         bad = [image for image, sound in self.marks.items() if not sound]
         marked = Collection.of(bad, [self.view.painted(image) for image in bad])
-        lesson = partial(_teach, self.model, Collection.of(good), marked)
-        self._inspect(self.model, self.folder, lesson, dict(self.marks))
+        teach = partial(_teach, self.model, Collection.of(good), marked)
+        self._inspect(self.model, self.folder, teach, dict(self.marks))
 
     def _inspect(
         self,
         model: Path,
         folder: Path | None,
         first: Callable[[Batch], None] | None = None,
-        lesson: dict[FilePath, bool] | None = None,
+        corrections: dict[FilePath, bool] | None = None,
     ) -> None:
         """Nothing in the panel changes unless all of it succeeds."""
 
@@ -131,7 +131,7 @@ class InspectPanel(Panel):
             return _ranked(model, folder, batch)
 
         def show(results: Results) -> list[str]:
-            listed, learnt = dict(results), lesson or {}
+            listed, learnt = dict(results), corrections or {}
             left = self.marks.keys() - listed.keys() - learnt.keys()
             self.model, self.folder, self.results = model, folder, results
             self.marks = {

@@ -33,11 +33,9 @@ def write_parts(folder: Path) -> tuple[Path, Path]:
         7: ("hole", np.hypot(y - 80, x - 45) < 9, 5),
         13: ("smear", np.hypot(y - 45, (x - 75) / 1.6) < 16, 130),
     }
-    good, new, gravel = (
-        folder / "good",
-        folder / "new",
-        read_image(photographs.folder() / "gravel" / "gravel.png"),
-    )
+    good = folder / "good"
+    new = folder / "new"
+    gravel = read_image(photographs.folder() / "gravel" / "gravel.png")
     for number, (top, left) in enumerate(product(range(0, len(gravel), PART), repeat=2)):
         tile = gravel[top : top + PART, left : left + PART].copy()
         name, where, value = damage.get(number, ("tile", False, 0))

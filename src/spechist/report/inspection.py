@@ -56,10 +56,8 @@ def write_inspection_report(
 def _histograms(good: np.ndarray, bad: np.ndarray) -> dict[str, Any]:
     """Over a logarithmic axis from 0 to 1, with the threshold on an edge."""
     octaves = np.log2(np.append(good, bad) + 1e-30)
-    low, high = (
-        int(np.clip(np.floor(octaves.min()), -4, -1)),
-        int(np.clip(np.ceil(octaves.max()), 1, 4)),
-    )
+    low = int(np.clip(np.floor(octaves.min()), -4, -1))
+    high = int(np.clip(np.ceil(octaves.max()), 1, 4))
     edges = np.linspace(low, high, (high - low) * (BINS // (high - low)) + 1)
     counts = [np.histogram(np.log2(own + 1e-30).clip(low, high), edges)[0] for own in (good, bad)]
     shares = [own / own.sum() for own in counts]

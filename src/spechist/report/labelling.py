@@ -101,10 +101,8 @@ class Labelling:
 
         def labels() -> Iterator[np.ndarray]:
             for index, sweep in enumerate(sweeps):
-                meter, preview = (
-                    _Meter(sweep.raster, len(lookup), self.objects),
-                    Preview(sweep.raster),
-                )
+                meter = _Meter(sweep.raster, len(lookup), self.objects)
+                preview = Preview(sweep.raster)
                 strips = self._reported(sweep, workers)
                 yield from map(
                     lookup.take, meter.watch(preview.watch(strips) if index == middle else strips)

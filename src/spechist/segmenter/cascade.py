@@ -94,10 +94,8 @@ class Cascade:
 
     def after(self, exposure: Affine) -> Cascade:
         """For the features of one image."""
-        passes, tones = (
-            self.passes and self.passes.after(exposure),
-            self.tones and self.tones.after(exposure),
-        )
+        passes = self.passes and self.passes.after(exposure)
+        tones = self.tones and self.tones.after(exposure)
         return Cascade(self.n_classes, passes, self.regions and self.regions.after(exposure), tones)
 
     def cells(self, stacks: list[Stack], threads: int = 1) -> np.ndarray:

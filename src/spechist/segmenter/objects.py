@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..images.copies import components
+
 #: Pixels that share a side or a corner are connected, as in Fiji and scikit-image.
 NEIGHBOURS = np.ones((3, 3), bool)
 
@@ -44,11 +46,9 @@ class ObjectFinder:
 
     def objects(self) -> Objects:
         """Once every strip is added."""
-        from scipy.sparse import coo_array, csgraph
-
         sums, joints = np.hstack([np.empty((5, 0)), *self._sums]), np.hstack(self._joints)
-        graph = coo_array((np.ones(joints.shape[1], bool), tuple(joints)), (self._count,) * 2)
-        count, owners = csgraph.connected_components(graph, directed=False)
+        owners = components(self._count, joints.T)
+        count = owners.max(initial=-1) + 1
         numbers = np.zeros(count, int)
         numbers[owners] = sums[0]
         pixels, rows, columns, border = (np.bincount(owners, own, count) for own in sums[1:])
