@@ -1,4 +1,4 @@
-"""Small models of every kind. Run this once when a format version is released, and keep the old.
+"""Small models of every kind. Name the kinds that a new format version changes, and keep the old.
 
 Between them the default models use every cue, stride and number of octaves.
 """
@@ -15,6 +15,7 @@ from workpieces import bracket
 
 import spechist
 from spechist import photographs
+from spechist.classifier.examples import unpacked
 from spechist.files.archive import VERSION
 from spechist.images import Batch
 from spechist.images.samples import collage, strokes
@@ -75,9 +76,8 @@ def answers(model, kind):
             model.add(tiles([200], side, bands)[:1], ["wall"])
         found["after add"] = model.predict_proba(images[:2])
         if memory := model.model_.memory:
-            found["views"] = sketch(
-                np.hstack([own.sum((0, 1), float) for own in memory.movements])[None]
-            )
+            moved = [unpacked(own).sum((0, 1), float) for own in memory.movements]
+            found["views"] = sketch(np.hstack(moved)[None])
     return {name: np.round(np.array(own, float), 4).tolist() for name, own in found.items()}
 
 
@@ -120,12 +120,20 @@ def _inspections(model):
     return found | {"after learning": np.log(-model.add([good]).score_samples([good, bad]))}
 
 
+def _marks(model):
+    """Of a coarse surface with a streak, which only its grain shows."""
+    piece = photograph("grass")[340:500, 340:500].copy()
+    piece[79:82, 30:130] = 255
+    [result] = model.inspect([piece])
+    return {"maps": np.log(result.map[8::12, 8::12], dtype=float)}
+
+
 def _labels(model):
     [chances] = model.predict_proba([collage(1)[::2, ::2]])
     return {"areas": chances.mean(1, float)[::8]}
 
 
-JOBS = {"inspector": _inspections, "segmenter": _labels}
+JOBS = {"inspector": _inspections, "surface": _marks, "segmenter": _labels}
 
 
 def constants(**values):
@@ -161,6 +169,8 @@ def models():
             "inspector",
             spechist.Inspector(region=np.indices((176, 176)).sum(0) > 20).fit(good, bad=bad),
         )
+    with constants(FULL=Effort(1 << 17, 4, 100)):
+        yield "surface", spechist.Inspector().fit(tiles([0, 170], 160)[1::3])
     yield "segmenter", spechist.Segmenter().fit([collage()[::2, ::2]], [strokes()[::2, ::2]])
     for method in METHODS:
         options = {} if method == "oca-pixels" else {"filters": "seven", "select": 2, "bins": 6}
@@ -172,7 +182,7 @@ if __name__ == "__main__":
     folder = SAVED / str(VERSION)
     folder.mkdir(exist_ok=True)
     for kind, model in models():
-        if not (path := folder / f"{kind}.spechist").exists():
+        if kind in sys.argv[1:] and not (path := folder / f"{kind}.spechist").exists():
             model.save(path)
     for path in folder.glob("*.spechist"):
         if not path.with_suffix(".json").exists():
