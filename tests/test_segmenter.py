@@ -141,7 +141,7 @@ def test_blocks_give_what_one_piece_gives(monkeypatch):
     whole = scene.Scene.of(np.tile(image, (3, 2))[:745, :701])
     monkeypatch.setattr(scene, "SIDE", 256)
     blocks = scene.Scene.of(whole.raster, keep=False)
-    vars(blocks).update(tone=whole.tone, survey=whole.survey)
+    vars(blocks).update(tone=whole.tone, overview=whole.overview)
     assert (len(whole.raster.blocks), len(blocks.raster.blocks)) == (1, 9)
     found, wanted = (model.label(one, Workers(), "probabilities") for one in (blocks, whole))
     np.testing.assert_allclose(found, wanted, atol=1e-4)

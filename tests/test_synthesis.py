@@ -5,13 +5,14 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import ndimage, signal
 
 from spechist import InputError, SpectralHistogram, filters, read_image, synthesize
 from spechist.cli import main
 from spechist.files.writing import write_image
 from spechist.synthesis import gibbs
-from spechist.synthesis.ensemble import Canvas, Ensemble, Example
+from spechist.synthesis.ensemble import Canvas, Ensemble, Exemplar
 from spechist.synthesis.gradient import Loss
 
 FEW = [filters.laplacian_of_gaussian(1), filters.gabor(4, 30), filters.gabor(4, 120, "sin")]
@@ -35,7 +36,7 @@ def responses(plane):
 
 def setting(shape, bands=1, tileable=False):
     rng = np.random.default_rng(1)
-    example = Example(rng.random((bands, 12, 12), "f4"), np.ones((12, 12), bool), KERNELS, 1)
+    example = Exemplar(rng.random((bands, 12, 12), "f4"), np.ones((12, 12), bool), KERNELS, 1)
     return example, Canvas(rng.random((bands, *shape), "f4"), np.ones(shape, bool), tileable)
 
 
@@ -145,6 +146,13 @@ def test_pixels_outside_the_region_are_kept(method, surroundings):
     result = quick(blobs(), method=method, region=region, surroundings=surroundings, steps=5)
     np.testing.assert_array_equal(result.image[~region], around[~region])
     assert (result.image[region] != around[region]).mean() > 0.9
+
+
+def test_the_noise_of_a_jpeg_mask_is_no_part_of_the_region(tmp_path):
+    around, region = blobs(), np.hypot(*np.ogrid[-16:16, -16:16]) < 9
+    Image.fromarray(region * np.uint8(255)).save(tmp_path / "region.jpg", quality=80)
+    result = quick(around, region=tmp_path / "region.jpg", steps=2)
+    np.testing.assert_array_equal(result.image[~region], around[~region])
     assert result.history[-1] < result.history[0] / 2
 
 

@@ -9,7 +9,7 @@ from .target import LANES, padded
 from .tiling import Shape, sample_positions
 
 
-class Cells(NamedTuple):
+class CellWeights(NamedTuple):
     """A sample is in cell (i, j) where ``down[i, y] * across[j, x] * masks[image, y, x]`` is 1."""
 
     down: np.ndarray
@@ -27,7 +27,7 @@ class Cells(NamedTuple):
 
 
 @lru_cache(256)
-def grid_cells(shape: Shape, grid: Shape, stride: int, fold: int) -> Cells:
+def grid_cells(shape: Shape, grid: Shape, stride: int, fold: int) -> CellWeights:
     """An even grid over every ``fold``-th pixel. Those between strides are in no cell."""
     members = []
     for size, n_cells in zip(shape, grid, strict=True):
@@ -38,12 +38,12 @@ def grid_cells(shape: Shape, grid: Shape, stride: int, fold: int) -> Cells:
     down, across = members[0], padded(members[1])
     ones = np.ones((1, 1, across.shape[1]), np.float32)
     wanted = np.tile(np.array([0, down.shape[1]], np.int32), (1, across.shape[1] // LANES, 1))
-    return Cells(down, across, _spans(down), _spans(across), ones, wanted)
+    return CellWeights(down, across, _spans(down), _spans(across), ones, wanted)
 
 
 def masked_cells(
     shape: Shape, grid: Shape, stride: int, fold: int, masks: np.ndarray | None
-) -> Cells:
+) -> CellWeights:
     """`grid_cells` under masks of shape images x height x width."""
     cells = grid_cells(shape, grid, stride, fold)
     if masks is None:

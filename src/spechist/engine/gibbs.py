@@ -32,7 +32,7 @@ class State(NamedTuple):
     counts: np.ndarray  # filters x bins
 
 
-class Scratch(NamedTuple):
+class ColumnBuffers(NamedTuple):
     """Each filter's responses within reach of one column, packed row after row."""
 
     responses: np.ndarray
@@ -54,7 +54,7 @@ def column_sampler(energy: Energy, state: State) -> Callable[[int, np.ndarray, n
     n_filters, kernel_height, kernel_width = energy.kernels.shape
     width = min(kernel_width, shape[1])
     packed = n_filters, shape[0] * width + 1
-    scratch = Scratch(
+    scratch = ColumnBuffers(
         responses=np.zeros(packed, np.float32),
         bins=np.zeros(packed, np.uint8),
         floors=np.zeros(packed, np.float32),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cells import Cells
+from .cells import CellWeights
 from .costs import direct_cost, fourier_cost, tap_cost
 from .loader import Constant, Kernel, Scratch
 from .spectra import Spectra, make_plan, make_spectra
@@ -35,7 +35,7 @@ class Sink(NamedTuple):
     """Where the kernel puts responses: into ``planes`` if there are any, else into ``counts``."""
 
     planes: np.ndarray
-    cells: Cells | Constant
+    cells: CellWeights | Constant
     edges: np.ndarray
     counts: np.ndarray
 

@@ -36,7 +36,7 @@ class Region(NamedTuple):
     found: np.ndarray
 
 
-class ClassScore(NamedTuple):
+class ClassOverlap(NamedTuple):
     label: int
     name: str
     pixels: int  # that were drawn
@@ -60,12 +60,12 @@ class PixelEvaluation:
     def confusion(self) -> np.ndarray:
         return np.sum(list(self.confusions.values()), 0)
 
-    def class_scores(self) -> list[ClassScore]:
+    def class_scores(self) -> list[ClassOverlap]:
         counts, names = self.confusion, self.classes.names
         right, drawn, found = np.diag(counts), counts.sum(1), counts.sum(0)
         wrong = counts - np.diag(right)
         return [
-            ClassScore(
+            ClassOverlap(
                 int(label),
                 names[code],
                 int(drawn[code]),

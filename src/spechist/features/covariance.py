@@ -16,7 +16,7 @@ from ..engine.invariants import points
 from ..engine.pyramid import smooth
 from ..errors import InputError
 from ..images import Batch
-from .dense import Invariants, Stack, n_tints, opponents_of, resampled
+from .dense import FeatureStack, Invariants, n_tints, opponents_of, resampled
 from .texture import Groups, in_chunks
 
 #: About this many pixels are described at once.
@@ -84,7 +84,9 @@ class Covariance:
         area = planes[0, 0].size
         level = max(one for one in range(3) if not one or area >= self.samples << 2 * one)
         stacks = self.invariants.describe(planes, level)
-        stacks += [Stack(level, points(own, 1 << level)[1:]) for own in map(smooth, planes[1:])]
+        stacks += [
+            FeatureStack(level, points(own, 1 << level)[1:]) for own in map(smooth, planes[1:])
+        ]
         count, shape = sum(len(own.planes) for own in stacks), stacks[0].planes.shape[1:]
         channels = resampled(stacks, level, 0, np.empty((count, *shape), np.float32))
         return np.delete(channels, _passed_over(self, len(planes)), 0)

@@ -188,7 +188,7 @@ class Channel(NamedTuple):
         return self.name in ("edge_cosine", "edge_sine")
 
 
-class Stack(NamedTuple):
+class FeatureStack(NamedTuple):
     """Channels that lie on one level of the pyramid."""
 
     level: int
@@ -221,7 +221,7 @@ class Invariants:
         """In the order of the planes of `describe`."""
         return _channels(self, bands)
 
-    def describe(self, planes: np.ndarray, finest: int = 0) -> list[Stack]:
+    def describe(self, planes: np.ndarray, finest: int = 0) -> list[FeatureStack]:
         """The channels of `opponents`, whose grey has a contrast of about 1.
 
         Derivatives of levels below ``finest`` are taken only at its pixels.
@@ -232,14 +232,14 @@ class Invariants:
             if scale:
                 scaled = pyramid.smooth(scaled[..., ::2, ::2] if level else scaled)
             skipped = max(finest - level, 0)
-            unpooled.append(Stack(level + skipped, points(scaled[0], 1 << skipped)))
+            unpooled.append(FeatureStack(level + skipped, points(scaled[0], 1 << skipped)))
             if len(planes) > 1:
-                unpooled.append(Stack(level, scaled[1:]))
+                unpooled.append(FeatureStack(level, scaled[1:]))
             if levels:
                 means, level = moments(scaled[0]), level + 1
             for wanted in levels:
                 means, level = reduce(means, wanted - level), wanted
-                pooled.append(Stack(level, _ratios(Moments(*means))))
+                pooled.append(FeatureStack(level, _ratios(Moments(*means))))
         return unpooled + pooled
 
 
@@ -257,7 +257,7 @@ def opponents_of(pixels: np.ndarray) -> np.ndarray:
     return np.stack([opponents(one.transpose(1, 2, 0)) for one in pixels], 1)
 
 
-def resampled(stacks: list[Stack], level: int, top: int, out: np.ndarray) -> np.ndarray:
+def resampled(stacks: list[FeatureStack], level: int, top: int, out: np.ndarray) -> np.ndarray:
     """Fill channels x ... x rows x columns with the stacks on one level, from its row ``top``."""
     start, (height, width) = 0, out.shape[-2:]
     for own, planes in stacks:

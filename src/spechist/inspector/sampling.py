@@ -33,7 +33,7 @@ PICTURE_SIDE = 512
 Rows = tuple[np.ndarray, np.ndarray]
 
 
-class Described(NamedTuple):
+class Sampled(NamedTuple):
     samples: list[Sample]  # one an octave
     picture: np.ndarray | None
 
@@ -50,11 +50,11 @@ class GoodSampler:
     side: int | None  # of the window that is taken of each image, if not all of it
     turn: int = 0  # past 0, an image is altered to stand in for another
 
-    def __call__(self, batch: Batch, threads: int) -> list[Described]:
+    def __call__(self, batch: Batch, threads: int) -> list[Sampled]:
         parts = (self.framing.masked(batch, index) for index in range(len(batch.pixels)))
         return [self._described(self.framing.aligned(part), threads) for part in parts]
 
-    def _described(self, part: Part, threads: int) -> Described:
+    def _described(self, part: Part, threads: int) -> Sampled:
         rng, tails, samples = _generator(part, self.turn), self.framing.tails, []
         if self.side:
             part = _window(part, rng, self.side)[0]
@@ -69,7 +69,7 @@ class GoodSampler:
             cells = Cells.of(tails, shown.pixels, shown.mask, threads)
             grain = Grain.of(shown.pixels, cells, threads).summary(cells)
             samples.append(Sample(cells.packed(), *_stacked(rows), grain))
-        return Described(samples, picture(part, self.framing) if self.keep_images else None)
+        return Sampled(samples, picture(part, self.framing) if self.keep_images else None)
 
 
 def bad_samples(

@@ -21,7 +21,7 @@ from .detector import Sample
 from .learning import FOLDS, learn_detector
 from .model import Framing, InspectorModel, Parts
 from .results import past_threshold
-from .sampling import Described, GoodSampler, bad_samples
+from .sampling import GoodSampler, Sampled, bad_samples
 from .threshold import threshold
 
 #: The coarsest detector sees images at about this side. Those under `SMALL` are doubled.
@@ -214,7 +214,7 @@ def _described(
     total: int,
     keep_images: bool,
     workers: Workers,
-) -> list[Described]:
+) -> list[Sampled]:
     """An image that comes again in ``new`` does so after all the others have had their turn."""
     effort, side = (LIGHT, WINDOW_SIDE) if material.light else (FULL, None)
     shares = effort.copied_pixels / total, effort.copies / total

@@ -24,7 +24,7 @@ from ..inspector.training import train
 from ..models.registry import read_inspector, read_model
 from ..models.teaching import taught
 from . import samples
-from .panel import MODELS, Batch, Panel, counted
+from .panel import MODELS, BatchJob, Panel, counted
 from .parts import PartView, read_part
 
 START = "Open a model of good parts, or train one. Then open a folder of parts to inspect."
@@ -120,15 +120,15 @@ class InspectPanel(Panel):
         self,
         model: Path,
         folder: Path | None,
-        first: Callable[[Batch], None] | None = None,
+        first: Callable[[BatchJob], None] | None = None,
         corrections: dict[FilePath, bool] | None = None,
     ) -> None:
         """Nothing in the panel changes unless all of it succeeds."""
 
-        def work(batch: Batch) -> Results:
+        def work(job: BatchJob) -> Results:
             if first:
-                first(batch)
-            return _ranked(model, folder, batch)
+                first(job)
+            return _ranked(model, folder, job)
 
         def show(results: Results) -> list[str]:
             listed, learnt = dict(results), corrections or {}
@@ -192,26 +192,26 @@ def _wrong(result: Inspection | None, sound: bool) -> bool:
     return result is not None and result.passed != sound
 
 
-def _ranked(path: Path, folder: Path | None, batch: Batch) -> Results:
+def _ranked(path: Path, folder: Path | None, job: BatchJob) -> Results:
     model = read_inspector(path)
     images = expand(find_images(folder)) if folder else []
-    results = model.inspect(Collection.of(images), batch.workers(len(images)))
+    results = model.inspect(Collection.of(images), job.workers(len(images)))
     pairs = [(image, one) for image, one in zip(images, results, strict=True) if one is not None]
     return sorted(pairs, key=lambda pair: -pair[1].score)
 
 
-def _train(folder: Path, path: Path, batch: Batch) -> None:
+def _train(folder: Path, path: Path, job: BatchJob) -> None:
     examples = read_examples(folder)
     if len(kinds := {one.label for one in examples}) > 1:
         raise InputError(f"{folder}: holds {len(kinds)} folders; choose the one of good parts")
     images = Collection.of_examples(examples)
     check_output(path, images.sources)
-    model = train(images, batch.workers(strict=True))
+    model = train(images, job.workers(strict=True))
     with locked(path):
         write_model(model, path)
 
 
-def _teach(path: Path, good: Collection, bad: Collection, batch: Batch) -> None:
+def _teach(path: Path, good: Collection, bad: Collection, job: BatchJob) -> None:
     """The file is read again, since another program may have added to it."""
     with locked(path):
-        write_model(taught(read_model(path), good, bad, batch.workers(strict=True)), path)
+        write_model(taught(read_model(path), good, bad, job.workers(strict=True)), path)

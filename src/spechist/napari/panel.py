@@ -117,14 +117,16 @@ class Panel(QWidget):
         if not self._patience.isActive():
             self._patience.start()
 
-    def submit_batch(self, work: Callable[[Batch], Any], then: Callable[[Any], list[str]]) -> None:
+    def submit_batch(
+        self, work: Callable[[BatchJob], Any], then: Callable[[Any], list[str]]
+    ) -> None:
         """Work on many files, which can be stopped. ``then`` gives the lines that report on it."""
         if not self._progress.isHidden():
             raise InputError("The last job is still running. Wait for it, or press Stop.")
-        batch = Batch(self)
+        job = BatchJob(self)
 
         def report(result: Any) -> None:
-            lines, failures = then(result), batch.failures
+            lines, failures = then(result), job.failures
             if failures:
                 self.warn(*lines, f"{len(failures):,} left out:", *failures[:NAMED_FAILURES])
             else:
@@ -133,7 +135,7 @@ class Panel(QWidget):
         self._stop.clear()
         self.bar.setRange(0, 0)
         self._progress.show()
-        future = self._slow.submit(work, batch)
+        future = self._slow.submit(work, job)
         future.add_done_callback(lambda _: self.later(self._progress.hide))
         self._watched(future, report)
 
@@ -191,7 +193,7 @@ class Panel(QWidget):
             self.warn(cause(error))
 
 
-class Batch:
+class BatchJob:
     """How a long job tells its panel of progress and of bad files, and learns that it must stop."""
 
     def __init__(self, panel: Panel) -> None:

@@ -26,7 +26,7 @@ from ..segmenter.live import read_strokes
 from ..segmenter.model import SegmenterModel
 from .layers import Sheet, read_layer
 from .painting import START, Painting
-from .panel import MODELS, Batch, counted
+from .panel import MODELS, BatchJob, counted
 
 
 class SegmentPanel(Painting):
@@ -159,11 +159,11 @@ def _write_model(path: Path, model: SegmenterModel, sources: Sequence[Any]) -> N
         write_model(model, path)
 
 
-def _label_folder(model: SegmenterModel, source: Path, output: Path, batch: Batch) -> int:
+def _label_folder(model: SegmenterModel, source: Path, output: Path, job: BatchJob) -> int:
     """What ``spechist segment`` writes, with its two tables."""
     plans = plan_outputs([source], output, None, False, None)
     check_outputs(plans, [], output / "objects.csv")
-    workers = batch.workers(sum(len(plan.images) for plan in plans))
+    workers = job.workers(sum(len(plan.images) for plan in plans))
     if measured := Labelling(model, objects=True).run_all(plans, workers):
         write_objects(output / "objects.csv", measured, model.classes)
         rows = fractions(measured, model.classes, True)

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..files.writing import write_image, write_strips
+from ..files.writing import TIFF, write_image, write_strips
 from ..images import Workers
 from ..images.sweep import Sweep
 from .overlay import Preview
 
-TIFF = (".tif", ".tiff")
 #: The shares of an anomaly map above these values are reported.
 LEVELS = (1.5, 2.0, 3.0)
 

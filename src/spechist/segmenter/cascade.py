@@ -17,7 +17,7 @@ import numpy as np
 
 from ..engine import pyramid
 from ..errors import InputError
-from ..features.dense import Stack, resampled
+from ..features.dense import FeatureStack, resampled
 from ..images.threads import spread
 from ..learning.discriminant import UNLIKELY
 from ..learning.network import Network
@@ -98,13 +98,13 @@ class Cascade:
         tones = self.tones and self.tones.after(exposure)
         return Cascade(self.n_classes, passes, self.regions and self.regions.after(exposure), tones)
 
-    def cells(self, stacks: list[Stack], threads: int = 1) -> np.ndarray:
+    def cells(self, stacks: list[FeatureStack], threads: int = 1) -> np.ndarray:
         """Each cell's probabilities: the first pass's, and then those among the broad classes."""
         networks = [self.passes and self.passes.coarse, self.regions and self.regions.network]
         found = logits([network for network in networks if network], stacks, CELLS, threads)
         return np.concatenate([softmax(own) for own in found])
 
-    def hints(self, cells: np.ndarray, drawn: np.ndarray | None) -> list[Stack]:
+    def hints(self, cells: np.ndarray, drawn: np.ndarray | None) -> list[FeatureStack]:
         """What the cells tell the pixels: their context, and then the regions' logits.
 
         ``drawn`` is how much of each cell is under a stroke of each class.
@@ -113,10 +113,12 @@ class Cascade:
         if self.regions:
             broad = list(self.regions.codes)
             own = pinned(cells[-len(broad) :], None if drawn is None else drawn[broad])
-            stacks.append(Stack(CELLS, settled(own, BROAD)))
+            stacks.append(FeatureStack(CELLS, settled(own, BROAD)))
         return stacks
 
-    def pixels(self, fine: list[Stack], hints: list[Stack], threads: int = 1) -> np.ndarray:
+    def pixels(
+        self, fine: list[FeatureStack], hints: list[FeatureStack], threads: int = 1
+    ) -> np.ndarray:
         """Classes x height x width of logits."""
         if self.regions:
             found = scores = pyramid.expand(hints[-1].planes, CELLS, fine[0].planes.shape[1:])
@@ -131,7 +133,7 @@ class Cascade:
 
 
 def logits(
-    networks: Sequence[Network], stacks: list[Stack], level: int, threads: int = 1
+    networks: Sequence[Network], stacks: list[FeatureStack], level: int, threads: int = 1
 ) -> list[np.ndarray]:
     """What each network says at every pixel of a level. The first stack is of level 0."""
     height, width = stacks[0].planes[0, :: 1 << level, :: 1 << level].shape
@@ -153,15 +155,15 @@ def logits(
     return outputs
 
 
-def context(probabilities: np.ndarray) -> list[Stack]:
+def context(probabilities: np.ndarray) -> list[FeatureStack]:
     """The cells' probabilities, centred and smoothed over ever wider windows."""
-    stacks = [Stack(CELLS, pyramid.smooth(2 * (probabilities - 1 / len(probabilities))))]
+    stacks = [FeatureStack(CELLS, pyramid.smooth(2 * (probabilities - 1 / len(probabilities))))]
     for level in range(CELLS + 1, CELLS + CONTEXT_LEVELS):
-        stacks.append(Stack(level, pyramid.smooth(stacks[-1].planes[:, ::2, ::2])))
+        stacks.append(FeatureStack(level, pyramid.smooth(stacks[-1].planes[:, ::2, ::2])))
     return stacks
 
 
-def finest(stacks: list[Stack]) -> list[Stack]:
+def finest(stacks: list[FeatureStack]) -> list[FeatureStack]:
     """The first stacks, of `FINE_SCALES`: those that are finer than the cells."""
     return [stack for stack in stacks if stack.level < CELLS]
 

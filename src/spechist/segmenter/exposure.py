@@ -18,7 +18,7 @@ import numpy as np
 from ..base.records import check_arrays
 from ..errors import InputError
 from ..features.dense import Channel
-from .scene import Survey, Tone
+from .scene import Overview, Tone
 
 CENTRES, CLUSTERING_ROWS, CLUSTERING_ROUNDS, ROUNDS = 16, 4096, 5, 3
 #: The share that is taken out of what gain and offsets leave over, such as other noise or focus.
@@ -101,9 +101,9 @@ class Reference:
         if not min(self.spread.min(), self.typical) > 0:
             raise InputError("the features' spread must be positive")
 
-    def align(self, survey: Survey, channels: tuple[Channel, ...]) -> Affine:
+    def align(self, overview: Overview, channels: tuple[Channel, ...]) -> Affine:
         """From an image's features to standardised ones."""
-        response, rows = Response.of(channels), survey.rows
+        response, rows = Response.of(channels), overview.rows
         standard = Affine(1 / self.spread, -self.mean / self.spread)
         targets = self.centres * self.spread + self.mean
         free = (response.degrees == 0) & (response.logarithms == 0)
@@ -116,7 +116,7 @@ class Reference:
                 nearest, _ = fit(response.between(rows, targets[nearest]))
             return response.between(rows, targets[nearest])
 
-        same = response.unstandardised(survey.tone, self.origin)
+        same = response.unstandardised(overview.tone, self.origin)
         starts = fit(same)[0], _nearest(standard(rows)[:, free], self.centres[:, free])[0]
         # The training images' exposure, the best one near it, and the best by texture alone.
         exposures = [same, *map(refined, starts)]
@@ -131,24 +131,26 @@ class Reference:
 
 
 def learn_reference(
-    surveys: Sequence[Survey],
+    overviews: Sequence[Overview],
     labelled: Sequence[tuple[np.ndarray, np.ndarray]],
     channels: tuple[Channel, ...],
 ) -> Reference:
-    """Each image has a survey, and its labelled pixels' rows and classes.
+    """Each image has an overview, and its labelled pixels' rows and classes.
 
     The images are first brought to one exposure by the classes that they share.
     """
     response = Response.of(channels)
-    origin = np.mean([one.tone.means / one.tone.white for one in surveys], 0, float)
-    exposures = [response.unstandardised(one.tone, origin) for one in surveys]
+    origin = np.mean([one.tone.means / one.tone.white for one in overviews], 0, float)
+    exposures = [response.unstandardised(one.tone, origin) for one in overviews]
     some = [(rows[:: -(-len(rows) // 512)], own[:: -(-len(rows) // 512)]) for rows, own in labelled]
     codes = np.concatenate([own for _, own in some])
-    for _ in range(ROUNDS * (len(surveys) > 1)):
+    for _ in range(ROUNDS * (len(overviews) > 1)):
         rows = np.vstack([one(own) for one, (own, _) in zip(exposures, some, strict=True)])
         means = _means(rows, codes, np.zeros((codes.max() + 1, rows.shape[1]), np.float32))
         exposures = [response.between(own, means[classes]) for own, classes in some]
-    rows = np.vstack([one(survey.rows) for one, survey in zip(exposures, surveys, strict=True)])
+    rows = np.vstack(
+        [one(overview.rows) for one, overview in zip(exposures, overviews, strict=True)]
+    )
     rows = np.random.default_rng(0).permutation(rows)[:CLUSTERING_ROWS]
     mean, spread = rows.mean(0), _spread(rows, response)
     rows = ((rows - mean) / spread).clip(-CLIP, CLIP)

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from ..errors import InputError
-from ..features.dense import REACH, Invariants, Stack, n_tints
+from ..features.dense import REACH, FeatureStack, Invariants, n_tints
 from ..images import Domain, Workers
 from ..images.raster import Block
 from ..images.sweep import Sweep
@@ -105,7 +105,7 @@ class SegmenterModel:
         """Ready to run over a path, an array, a `Raster` or a `Scene`. Marks keep their class."""
         scene = self._scene(image)
         raster, channels = scene.raster, self.features.channels(self.bands)
-        cascade = self.cascade.after(self.reference.align(scene.survey, channels))
+        cascade = self.cascade.after(self.reference.align(scene.overview, channels))
         threads = max(1, workers.threads // len(raster.grid[0]))
         place = _Place(raster.name, raster.shape, scene.tone, marks or {})
         stages = _Stages(self.features, cascade, self.classes.labels, answer, place, threads)
@@ -136,7 +136,7 @@ class _Evidence(NamedTuple):
     outer: Block
     cells: np.ndarray  # over the block
     opaque: np.ndarray | None  # over `outer`
-    source: list[Stack] | np.ndarray  # over `outer`
+    source: list[FeatureStack] | np.ndarray  # over `outer`
 
 
 @dataclass(frozen=True)
@@ -179,7 +179,7 @@ class _Stages:
         marks = None if marks is None else marks[block.within(wide)]
         return self._answer(found[:, *block.within(near)], marks, opaque)
 
-    def _fine(self, own: _Evidence, near: Block) -> list[Stack]:
+    def _fine(self, own: _Evidence, near: Block) -> list[FeatureStack]:
         if isinstance(own.source, list):
             return cropped(finest(own.source), own.outer, near)
         planes = self.place.tone.standardised(own.source[near.within(own.outer)], self.place.name)
@@ -212,11 +212,11 @@ def marks_in(marks: Marks, outer: Block) -> np.ndarray | None:
     return whole
 
 
-def cropped(stacks: list[Stack], outer: Block, inner: Block) -> list[Stack]:
+def cropped(stacks: list[FeatureStack], outer: Block, inner: Block) -> list[FeatureStack]:
     """The part of a rectangle's stacks in a smaller one, whose corner is on their grids."""
     parts = [planes[:, *inner.within(outer, 1 << level)] for level, planes in stacks]
     return [
-        Stack(one.level, np.ascontiguousarray(part))
+        FeatureStack(one.level, np.ascontiguousarray(part))
         for one, part in zip(stacks, parts, strict=True)
     ]
 

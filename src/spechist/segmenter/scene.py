@@ -10,7 +10,7 @@ import numpy as np
 
 from ..engine.pyramid import sample
 from ..errors import InputError
-from ..features.dense import REACH, Invariants, Stack, n_tints, opponents
+from ..features.dense import REACH, FeatureStack, Invariants, n_tints, opponents
 from ..images.pixels import MAX_VALUE, white
 from ..images.raster import Block, Raster
 
@@ -44,11 +44,11 @@ class Described(NamedTuple):
     """The features of a rectangle of an image."""
 
     outer: Block
-    stacks: list[Stack]
+    stacks: list[FeatureStack]
     opaque: np.ndarray | None
 
 
-class Survey(NamedTuple):
+class Overview(NamedTuple):
     """What is known of a whole image before any block of it is labelled."""
 
     tone: Tone
@@ -91,7 +91,7 @@ class Scene:
         return twin
 
     def keeping_if_small(self) -> Scene:
-        """The survey of an image of one block finds all of its features anyway."""
+        """The overview of an image of one block finds all of its features anyway."""
         return self.keeping() if len(self.raster.blocks) == 1 else self
 
     @cached_property
@@ -105,12 +105,12 @@ class Scene:
         )
 
     @cached_property
-    def survey(self) -> Survey:
+    def overview(self) -> Overview:
         count = -(-SAMPLE // len(self._windows))
         whole = len(self.raster.blocks) == 1
         parts = map(self.described if whole else self._describe, self._windows)
         rows = [sample(part.stacks, scattered(part, part.outer, count)) for part in parts]
-        return Survey(self.tone, np.vstack(rows))
+        return Overview(self.tone, np.vstack(rows))
 
     def described(self, block: Block) -> Described:
         """The features of a block, with all that can reach it."""

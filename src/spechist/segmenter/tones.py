@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..base.records import check_arrays
-from ..features.dense import Channel, Stack
+from ..features.dense import Channel, FeatureStack
 from .exposure import Affine
 
 #: Two classes are distinct if their mean tones lie this many standard deviations apart.
@@ -40,7 +40,7 @@ class Tones:
         biases = self.biases + self.weights @ offsets
         return replace(self, weights=self.weights * scales, biases=biases)
 
-    def veto(self, stacks: list[Stack], logits: np.ndarray) -> None:
+    def veto(self, stacks: list[FeatureStack], logits: np.ndarray) -> None:
         """Lower the logits of the classes whose group does not have a pixel's tone."""
         planes = [plane for stack in stacks for plane in stack.planes]
 

@@ -88,10 +88,10 @@ def _exposures(
 ) -> tuple[Reference, dict[int, Affine]]:
     """The reference, and for each image what prediction will make of its exposure."""
     scenes = {draw.patch.image: draw.patch.scene for draw in draws}
-    surveys = spread(lambda scene: scene.survey, list(scenes.values()), threads)
+    overviews = spread(lambda scene: scene.overview, list(scenes.values()), threads)
     known = [labelled([draw for draw in draws if draw.patch.image == image]) for image in scenes]
-    reference = learn_reference(surveys, known, channels)
-    aligned = spread(lambda survey: reference.align(survey, channels), surveys, threads)
+    reference = learn_reference(overviews, known, channels)
+    aligned = spread(lambda overview: reference.align(overview, channels), overviews, threads)
     return reference, dict(zip(scenes, aligned, strict=True))
 
 
@@ -120,7 +120,7 @@ class _Examples:
         noise = least * growth ** np.array([one.level - 1 for one in self.channels])
         noise[[one.oriented for one in self.channels]] *= ORIENTED_NOISE
         scenes = {draw.patch.image: draw.patch.scene for draw in self.draws}
-        surveyed = [self.exposures[image](scene.survey.rows) for image, scene in scenes.items()]
+        surveyed = [self.exposures[image](scene.overview.rows) for image, scene in scenes.items()]
         coarse = self._learn(self.rows, np.vstack(surveyed), noise, COARSE)
         seconds = spread(lambda draw: self._second_rows(draw, coarse), self.draws, threads)
         rows, anywhere = map(np.vstack, zip(*seconds, strict=True))

@@ -25,7 +25,7 @@ class Canvas(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
+class Exemplar:
     """The observed image, and the filters through which it is seen."""
 
     pixels: np.ndarray  # bands x height x width
@@ -57,7 +57,7 @@ class Example:
 class Ensemble:
     """The example's bin edges and histograms, each bands x filters x edges or bins."""
 
-    def __init__(self, example: Example, bins: int) -> None:
+    def __init__(self, example: Exemplar, bins: int) -> None:
         self.example, self.bank = example, Bank(example.kernels)
         sizes = np.array([np.abs(kernel).sum() for kernel in example.kernels])
         ceilings = np.abs(example.colours).max() * sizes

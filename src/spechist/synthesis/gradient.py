@@ -11,7 +11,7 @@ from scipy import fft, optimize
 
 from ..engine import Bank, frequency_response
 from ..images.threads import chunks, spread
-from .ensemble import HELD_RESPONSES, Canvas, Example, even_ranks, margins
+from .ensemble import HELD_RESPONSES, Canvas, Exemplar, even_ranks, margins
 
 #: Filters of like size are applied together, at most this many at a time.
 TOGETHER = 10
@@ -24,7 +24,7 @@ DENSITY_WINDOW, MAX_DENSITY = 0.04, 3.3
 
 
 def descend(
-    example: Example, canvas: Canvas, steps: int, record: Callable[[np.ndarray], bool]
+    example: Exemplar, canvas: Canvas, steps: int, record: Callable[[np.ndarray], bool]
 ) -> None:
     """Show ``record`` the image after each step, until it returns True."""
     objective = Loss(example, canvas)
@@ -47,7 +47,7 @@ class Loss:
     frequency divided by how strongly the filters see it.
     """
 
-    def __init__(self, example: Example, canvas: Canvas) -> None:
+    def __init__(self, example: Exemplar, canvas: Canvas) -> None:
         self.canvas, self.example, kernels = canvas, example, example.kernels
         self.centre = example.colours.mean(1)[:, None, None]
         self.palette, self.channels = _colour_axes(example.colours)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,10 +13,11 @@ from .. import images
 from ..base.arguments import check_choice, check_number
 from ..errors import InputError
 from ..filters import Filter, intensity, standard_bank
+from ..images.collection import load_mask
 from ..images.pixels import white
 from ..images.threads import thread_count
 from . import gibbs
-from .ensemble import Canvas, Ensemble, Example
+from .ensemble import Canvas, Ensemble, Exemplar
 
 #: Steps of L-BFGS, and sweeps of the sampler over the image.
 DEFAULT_STEPS = {"gradient": 200, "gibbs": 30}
@@ -121,7 +123,7 @@ def synthesize(
     picture = _picture(image, "the example")
     pixels, masks, _ = images.stack([picture], 1 if method == "gibbs" else picture.pixels.shape[2])
     mask = np.ones(pixels.shape[2:], bool) if masks is None else masks[0]
-    example = Example(pixels[0], mask, _kernels(filters), thread_count(n_jobs))
+    example = Exemplar(pixels[0], mask, _kernels(filters), thread_count(n_jobs))
     kept, free = _boundary(picture, len(example.pixels), size, region, surroundings)
     noise = example.colours[:, rng.integers(np.count_nonzero(mask), size=free.shape)]
     noise += (1 - NOISE_CONTRAST) * (example.colours.mean(1)[:, None, None] - noise)
@@ -188,9 +190,12 @@ def _generator(random_state: Any) -> np.random.Generator:
         raise InputError(f"random_state {random_state!r} is no seed: {error}") from error
 
 
+def _name(image: images.Image, role: str) -> str:
+    return str(image) if isinstance(image, str | os.PathLike) else role
+
+
 def _picture(image: images.Image, role: str) -> images.Picture:
-    name = str(image) if isinstance(image, str) or hasattr(image, "__fspath__") else role
-    return images.Collection([image], [None], [name]).picture(0)
+    return images.Collection([image], [None], [_name(image, role)]).picture(0)
 
 
 def _kernels(filters: Sequence[Filter] | None) -> list[np.ndarray]:
@@ -217,14 +222,9 @@ def _boundary(
         raise InputError("with a region the size is that of the surroundings; leave it out")
     around = example if surroundings is None else _picture(surroundings, "the surroundings")
     shape = _shape(around.pixels.shape[:2], bands)
-    marks = _picture(region, "the region")
-    if marks.pixels.shape[:2] != shape:
-        raise InputError(f"{marks.name} has shape {marks.pixels.shape[:2]}, and the image {shape}")
-    free = np.logical_or.reduce(marks.pixels > 0, axis=2)
-    if marks.mask is not None:
-        free &= marks.mask
+    free = load_mask(region, name := _name(region, "the region"), shape)
     if not free.any():
-        raise InputError(f"{marks.name} marks no pixel to make")
+        raise InputError(f"{name} marks no pixel to make")
     own = images.Collection([example.pixels], [example.mask], [example.name])
     other = images.Collection([around.pixels], [around.mask], [around.name])
     images.survey(other, images.Workers(1), images.survey(own, images.Workers(1)).domain)
