@@ -163,7 +163,7 @@ def test_oversized_files_are_refused_unread(path, monkeypatch):
 @pytest.mark.parametrize(
     ("member", "reason"),
     [
-        (npy(np.array([{}])), "allow_pickle"),
+        (npy(np.array([{}])), "OBJECT"),
         (npy(np.eye(2)), "classes is a list"),
         (npy(np.ones(3)).replace(b"(3,), }" + b" " * 14, b"(300000000000000,), }"), "damaged"),
     ],

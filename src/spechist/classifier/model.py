@@ -61,7 +61,7 @@ class ClassifierModel:
     def __post_init__(self) -> None:
         n_classes, n_examples = self.classes.size, len(self.examples)
         shapes = {self.classes.shape, self.bias.shape, (self.local.n_classes,)}
-        if len(shapes) > 1 or not np.array_equal(np.unique(self.examples.codes), range(n_classes)):
+        if len(shapes) > 1 or set(self.examples.codes.tolist()) != set(range(n_classes)):
             raise InputError("the classes, their biases and their examples do not match")
         if not (self.experts and self.known.ndim == 1 and self.known.size):
             raise InputError("a classifier needs experts, and known images for its novelty")

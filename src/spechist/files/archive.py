@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import zipfile
 import zlib
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -97,12 +99,18 @@ def _read_document(path: str | os.PathLike[str], archive: zipfile.ZipFile) -> di
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    with archive.open(name) as member:
-        array = np.lib.format.read_array(member, allow_pickle=False)
-        # The checksum is compared only at the member's end. Empty items could be countless.
-        if member.read(1) or not array.itemsize:
-            raise ValueError(f"{name} does not match its header")
-    return array
+    content = archive.read(name)
+    start = 10 + int.from_bytes(content[8:10], "little")
+    shape, fortran, dtype = _header(content[:start])
+    values = np.frombuffer(content, dtype, offset=start)  # refuses objects, and empty items
+    return values.reshape(shape, order="F" if fortran else "C").copy("K")
+
+
+@lru_cache(256)
+def _header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Parsing one takes longer than reading a small array, and a model has hundreds alike."""
+    np.lib.format.read_magic(file := io.BytesIO(header))
+    return np.lib.format.read_array_header_1_0(file)
 
 
 def _check_size(path: str | os.PathLike[str], document: int, arrays: int) -> None:

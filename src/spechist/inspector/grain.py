@@ -60,8 +60,8 @@ class Grain(NamedTuple):
 
 
 def grain_limits(summaries: Sequence[np.ndarray]) -> np.ndarray | None:
-    """The marks past which a part is rejected, or None if the good parts are not coarse."""
-    if not summaries or np.median([own[0] for own in summaries]) < COARSE:
+    """The marks past which a part is rejected, or None unless most good parts are coarse."""
+    if 2 * sum(own[0] >= COARSE for own in summaries) <= len(summaries):
         return None
     _, bright, dark, smoothest = np.max(summaries, 0)
     streaks = STREAK_MARGIN * np.maximum([bright, dark], 1)
