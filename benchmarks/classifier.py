@@ -1,7 +1,5 @@
 """The default classifier's accuracy, calibration, ablations, additions, costs and growth."""
 
-from __future__ import annotations
-
 import gzip
 import hashlib
 import multiprocessing

@@ -1,7 +1,5 @@
 """The command line's start-up, and what a whole command costs beside decoding its files."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys
@@ -16,7 +14,7 @@ from common import command, duration, image_paths, parser, print_table, race
 from spechist import read_image
 from spechist.images.threads import spread, thread_count
 
-Runner = Callable[[], object]
+type Runner = Callable[[], object]
 
 
 def importing(module: str) -> Runner:

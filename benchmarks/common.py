@@ -1,7 +1,5 @@
 """What the benchmarks share: the data sets, a fair timer and a table printer."""
 
-from __future__ import annotations
-
 import argparse
 import re
 import statistics

@@ -3,8 +3,6 @@
 With ``--avx2``, only the first table, with all of them held to AVX2.
 """
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys

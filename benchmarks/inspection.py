@@ -3,8 +3,6 @@
 Each set is DATA/parts/NAME/ in MVTec's layout, with 32 good training images.
 """
 
-from __future__ import annotations
-
 import json
 import subprocess
 import sys

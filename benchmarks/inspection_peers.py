@@ -4,8 +4,6 @@ It needs PyTorch, timm and transformers. Time does not depend on the weights' va
 networks are built untrained and nothing is downloaded. Each runs in bfloat16 and in float32.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle

@@ -1,7 +1,5 @@
 """OCA beside NCA and LDA, its two solvers, figures 2.3 to 2.6 of the thesis, and 60,000 images."""
 
-from __future__ import annotations
-
 import gzip
 import resource
 import time
@@ -25,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from spechist import OCA
 from spechist.subspace.plots import plot_basis, plot_history
 
-Rows = tuple[np.ndarray, np.ndarray]
+type Rows = tuple[np.ndarray, np.ndarray]
 ORL = 46, 56
 #: The thesis's setting: an arbitrary start, and an epsilon that only keeps off division by zero.
 THESIS = {"init": "random", "epsilon": 1e-6, "random_state": 0}
@@ -126,7 +124,7 @@ def hierarchies(data: Path) -> Iterator[list[str]]:
             for shrinkage, figure in figures.items():
                 ocas = [make(levels=sizes[: k + 1], shrinkage=shrinkage) for k in range(len(sizes))]
                 seconds = [timed(oca, *arrays) for oca in ocas]
-                cells = list(map(reaching, [flat, *ocas], [flat_seconds, *seconds]))
+                cells = list(map(reaching, [flat, *ocas], [flat_seconds, *seconds], strict=True))
                 case = f"{name}, " + " > ".join(map(str, [arrays[0].shape[1], *sizes]))
                 gain = f"{flat_seconds / min(seconds):.1f}x"
                 yield [figure, case, shrinkage, solver, *[*cells, ""][:4], gain]

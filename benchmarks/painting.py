@@ -3,8 +3,6 @@
 It opens a real viewer; without a display, start it with ``xvfb-run``.
 """
 
-from __future__ import annotations
-
 import os
 import statistics
 import tempfile

@@ -1,7 +1,5 @@
 """Spectral histograms as one would compute them with OpenCV, SciPy or scikit-image."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import cv2
@@ -12,9 +10,9 @@ from skimage import filters as skimage_filters
 from spechist import filters
 from spechist.images.threads import spread, thread_count
 
-Images = Sequence[np.ndarray]
+type Images = Sequence[np.ndarray]
 Mask = np.ndarray | None
-Peer = Callable[[Images], object]
+type Peer = Callable[[Images], object]
 
 BINS = 11
 #: SciPy transforms this many pixels at once, which suits the cache best.

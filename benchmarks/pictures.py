@@ -1,7 +1,5 @@
 """Draws the pictures of the README from the photographs that come with spechist."""
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 from pathlib import Path

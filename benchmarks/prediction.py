@@ -3,8 +3,6 @@
 It needs PyTorch and transformers, and downloads facebook/dinov2-small.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path

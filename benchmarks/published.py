@@ -1,7 +1,5 @@
 """Time the published methods beside the same work done with scikit-learn and OpenCV."""
 
-from __future__ import annotations
-
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,9 +21,9 @@ from spechist.published.banks import forty_filters, seven_filters
 from spechist.published.classifier import PublishedClassifier
 from spechist.published.recipes import BINS, Recipe, train_decider
 
-Runner = Callable[[], object]
+type Runner = Callable[[], object]
 #: The job, what we are set against, then our runner and theirs.
-Case = tuple[str, str, Runner, Runner]
+type Case = tuple[str, str, Runner, Runner]
 
 
 def chi2(rows: np.ndarray, references: np.ndarray) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Reading files and checking arrays, beside OpenCV and a bare NumPy conversion, on one thread."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Makes the manual's pictures of the napari panels. Without a display, start it with xvfb-run."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from pathlib import Path

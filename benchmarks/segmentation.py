@@ -4,8 +4,6 @@ Each set of real images is DATA/micrographs/NAME/, with train/images, train/scri
 test/images and test/truth. Truth of 0 is not scored.
 """
 
-from __future__ import annotations
-
 import subprocess
 import sys
 import tempfile
@@ -27,8 +25,8 @@ from spechist.files.writing import write_image
 
 TILE = 256
 FOLDERS = "train/images", "train/scribbles", "train/truth", "test/images", "test/truth"
-Images = list[np.ndarray]
-Predictor = Callable[[Images], Images]
+type Images = list[np.ndarray]
+type Predictor = Callable[[Images], Images]
 PEER_SCRIPT = """
 import sys, numpy
 from PIL import Image
@@ -97,7 +95,7 @@ def micrographs(root: Path) -> list[str]:
         return [same, mean_iou(predict(others), other_truth), mean_iou(from_masks, other_truth)]
 
     ours, theirs = scores(segmenter), scores(forest)
-    more = list(map(corrected, scribbles, segmenter(images, scribbles)(images), truth))
+    more = list(map(corrected, scribbles, segmenter(images, scribbles)(images), truth, strict=True))
     gain = mean_iou(segmenter(images, more)(images), truth) - ours[0]
     runners = {
         "ours": lambda: segmenter(images, scribbles)(images + others),

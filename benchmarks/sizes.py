@@ -1,7 +1,5 @@
 """Time and peak memory of whole commands, at one and ten times the number and size of images."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys

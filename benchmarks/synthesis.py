@@ -6,8 +6,6 @@ Distances are measured afresh by SpectralHistogram. "Likeness" is the highest co
 example at any shift: a shifted copy has 1. The sampler takes about ten seconds a texture.
 """
 
-from __future__ import annotations
-
 import tempfile
 import time
 from collections.abc import Iterator

@@ -41,8 +41,8 @@ def scratch(tile, row):
 def scratched(half, count):
     """Tiles of grass, every other one with a thin dark line somewhere."""
     images, _ = tiles(half, 2 * count, ["grass"], 80)
-    rows = np.random.default_rng(half).integers(15, 65, len(images))
-    images[1::2] = map(scratch, images[1::2], rows)
+    rows = np.random.default_rng(half).integers(15, 65, count)
+    images[1::2] = map(scratch, images[1::2], rows, strict=True)
     return images, np.array(["good", "bad"] * count)
 
 

@@ -136,7 +136,7 @@ def test_edges_increase_and_stay_clear_of_tied_responses():
 @given(seeds, shapes, shapes, st.sampled_from([-np.inf, 0.0]))
 def test_resampling_is_a_product_of_tents(seed, source, target, floor):
     planes = np.random.default_rng(seed).normal(size=(2, *source)).astype(np.float32)
-    down, across = map(naive.tents, source, target)
+    down, across = map(naive.tents, source, target, strict=True)
     exact = down @ np.maximum(planes, floor) @ across.T
     np.testing.assert_allclose(resample(planes, target, floor=floor), exact, atol=1e-5)
 

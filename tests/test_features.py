@@ -68,7 +68,7 @@ def test_phases_are_responses_over_local_energy():
 @pytest.mark.parametrize("side", [32, 20])
 def test_shape_groups_follow_their_definitions(side):
     def shrunk(planes, shape):
-        down, across = map(naive.tents, planes.shape[-2:], shape)
+        down, across = map(naive.tents, planes.shape[-2:], shape, strict=True)
         return down @ planes @ across.T
 
     def parts(z):

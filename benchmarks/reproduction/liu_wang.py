@@ -1,7 +1,5 @@
 """Liu and Wang (2001), section 4. Their figures are error rates, in percent."""
 
-from __future__ import annotations
-
 from functools import partial
 from itertools import islice
 

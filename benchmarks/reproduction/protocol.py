@@ -1,7 +1,5 @@
 """What the experiments share: data, histograms computed once, trials that resume, and rates."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

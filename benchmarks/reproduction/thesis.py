@@ -1,7 +1,5 @@
 """Zhang (2005), sections 1.4 and 1.5. Its figures are correct rates, in percent."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

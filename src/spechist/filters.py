@@ -5,8 +5,6 @@ built-in kernel is scaled so that its absolute values sum to 1: no response leav
 the pixels, whatever the filter's size.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Literal

@@ -9,8 +9,8 @@ import os
 from collections.abc import Mapping
 from dataclasses import astuple, fields, is_dataclass
 from functools import cache
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from types import NoneType
+from typing import Any, Literal, TypeAliasType, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -42,8 +42,7 @@ def encode(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
 
 def decode(node: Any, hint: Any, place: str, arrays: Mapping[str, np.ndarray]) -> Any:
     """The value that `encode` wrote, if it is of the hinted type."""
-    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-    hint = next((option for option in options if _fits(node, option)), None)
+    hint = next((option for option in _options(hint) if _fits(node, option)), None)
     if hint is None:
         raise InputError(f"{place} cannot be {node!r:.60}")
     if isinstance(node, list):
@@ -66,6 +65,15 @@ def decode(node: Any, hint: Any, place: str, arrays: Mapping[str, np.ndarray]) -
     if odd := set(own) ^ set(known):
         raise InputError(f"{place} has missing or unknown fields: {sorted(odd)}")
     return hint(**{known[k][0]: decode(own[k], known[k][1], f"{place}.{k}", arrays) for k in own})
+
+
+def _options(hint: Any) -> list[Any]:
+    """The types that a hint allows, through any aliases and unions."""
+    if isinstance(hint, TypeAliasType):
+        return _options(hint.__value__)
+    if get_origin(hint) is Union:
+        return [option for member in get_args(hint) for option in _options(member)]
+    return [hint]
 
 
 def _fits(node: Any, hint: Any) -> bool:
@@ -99,7 +107,7 @@ def check_arrays(owner: object, **axes: str) -> None:
     lengths: dict[str, int] = {}
     for name, letters in axes.items():
         array = getattr(owner, name)
-        known = tuple(map(lengths.setdefault, letters, array.shape))
+        known = tuple(map(lengths.setdefault, letters, array.shape, strict=False))
         if array.ndim != len(letters) or array.shape != known or not array.size:
             raise InputError(f"{name} of shape {array.shape} does not fit the rest of the model")
         if array.dtype.kind not in "fi" or not np.isfinite(array).all():

@@ -1,7 +1,5 @@
 """The default classifier as a scikit-learn estimator."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Self
 
 import numpy as np

@@ -76,7 +76,7 @@ class Shelved:
             raise InputError(f"features {self.shape} do not fit their ranges")
 
     @staticmethod
-    def of(features: np.ndarray) -> "Shelved":
+    def of(features: np.ndarray) -> Shelved:
         lows, highs = features.min(0), features.max(0)
         shares = (features.astype("f4") - lows) / (highs.astype("f4") - lows + 1e-30)
         return Shelved(np.rint(255 * shares).astype(np.uint8), lows, highs)

@@ -34,7 +34,7 @@ ENOUGH_HELD_OUT, MOST_HELD_OUT = 750, 3000
 LONE_REACH = 20.0
 #: Past this many classes, a set too large for an exact regression is classified by its means.
 MANY_CLASSES = MAX_LANDMARKS // 8
-Space = tuple[Metric, np.ndarray]
+type Space = tuple[Metric, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """An explanation as a picture."""
 
-from __future__ import annotations
-
 import textwrap
 from typing import TYPE_CHECKING
 

@@ -91,7 +91,7 @@ class ClassifierModel:
         return np.array([expert.weight for expert in self.experts])
 
     @cached_property
-    def first_stage(self) -> "tuple[ClassifierModel, float] | None":
+    def first_stage(self) -> tuple[ClassifierModel, float] | None:
         """A cheaper model that answers first, and the lead at which it is sure."""
         if (quick := self.shortcut) is None:
             return None

@@ -1,7 +1,5 @@
 """A cascade's first stage: one cheap cue that answers alone where it is sure."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Images and labels to a fitted classifier, afresh or on top of one that exists."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -51,7 +49,7 @@ THUMBNAIL_SIDE = 96
 #: share of their held-out images. Training afresh could then gain little.
 LEAST_RECALL = 0.95
 
-Spaces = Sequence[tuple[Cue, Metric]]
+type Spaces = Sequence[tuple[Cue, Metric]]
 
 
 def train(

@@ -1,7 +1,5 @@
 """What a classifier is trained on: the examples that an old model remembers, and new images."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +18,7 @@ from .model import ClassifierModel
 #: Past this many classes, held-out scores and confusion tables would take gigabytes.
 MAX_CLASSES = 4000
 
-Features = dict[Family, np.ndarray]
+type Features = dict[Family, np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """A model's features in words: which columns tell of stripes, of an outline, of a dark line."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import NamedTuple
@@ -14,7 +12,7 @@ from ..features.texture import ANGLES, Wavelets
 from ..filters import Filter
 from .model import ClassifierModel
 
-Columns = dict[str, np.ndarray]
+type Columns = dict[str, np.ndarray]
 RESPONSE, DOWN, SIZES = "how often: dark, flat, bright", "from top to bottom", "from fine to coarse"
 #: What the covariance's channels answer to. The pooled ones are all of the grain.
 _VARIATIONS = {

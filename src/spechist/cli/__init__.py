@@ -3,8 +3,6 @@
 A command imports the library inside its function, so that help and usage errors come at once.
 """
 
-from __future__ import annotations
-
 import errno
 import sys
 from importlib import import_module

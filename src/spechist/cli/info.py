@@ -1,7 +1,5 @@
 """``spechist info``."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

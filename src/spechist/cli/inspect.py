@@ -1,7 +1,5 @@
 """``spechist inspect``."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

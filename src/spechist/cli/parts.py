@@ -1,7 +1,5 @@
 """What the commands share for models of good parts: their options, and their evaluation."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

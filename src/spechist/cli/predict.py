@@ -1,7 +1,5 @@
 """``spechist predict``."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from pathlib import Path

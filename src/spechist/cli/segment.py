@@ -1,7 +1,5 @@
 """``spechist segment``."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What ``train``, ``evaluate`` and ``info`` do for a segmenter."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -4,8 +4,6 @@ Whatever a file or class is called, it is shown as text: nothing here reads mark
 characters are spelled out.
 """
 
-from __future__ import annotations
-
 import io
 import logging
 import sys

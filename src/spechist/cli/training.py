@@ -1,7 +1,5 @@
 """What the commands that learn share: the choice of method, and labelled images."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The library's workers, as the options ask for them, with a progress bar."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace

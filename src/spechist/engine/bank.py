@@ -15,7 +15,7 @@ from .tiling import Shape, sample_positions
 _NO_PLANES, _NO_EDGES = np.empty((0, 0, 0, 0), np.float32), np.empty((0, 0), np.float32)
 _NO_COUNTS = np.empty((0, 0, 0, 0))
 
-Job = tuple[Group, tuple[int, int]]
+type Job = tuple[Group, tuple[int, int]]
 #: Flat regions, straight edges and 8-bit pixels put many responses on one value, which the
 #: engine's small errors must not split. Edges keep clear of such a value by this share of the
 #: largest possible response, for rounding, and of the responses' spread, for the stop band.

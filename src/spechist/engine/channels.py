@@ -29,12 +29,13 @@ def channel_means(
     """
     planes = bank.padded_responses(pixels)
     flat, sums = planes.reshape(*planes.shape[:2], -1), np.zeros((len(pixels), table.N_SUMS))
+    counted: int | np.ndarray
     if kept is None:
         height, width = (len(sample_positions(n, bank.strides[0])) for n in pixels.shape[1:])
         weights, counted = _even_weights(height, width), height * width
     else:
         counted = kept.sum((1, 2))[:, None]
-        weights = padded(kept / counted[..., None]).reshape(len(kept), -1)
+        weights = padded(kept / np.expand_dims(counted, 2)).reshape(len(kept), -1)
     _texture_sums(flat, weights, np.array([floor], "f4"), _SCRATCH, sums)
     others = weights.shape[1] - counted  # which were summed as 0
     sums[:, table.SUMS["ramps"]] -= others * np.maximum(_KNOTS, 0) + counted * _KNOTS

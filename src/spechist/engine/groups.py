@@ -28,7 +28,7 @@ SHARED_CYCLES = 1_000_000
 #: Rough cycles a vector of pixels: of a tile's transform, a pair's gains and their inverse.
 FORWARD_COST, PAIR_COST, INVERSE_COST = 50, 15, 42
 
-Runs = list[list[int]]
+type Runs = list[list[int]]
 
 
 class Sink(NamedTuple):
@@ -139,7 +139,7 @@ class Planner:
     def _fourier(self, members: list[int], stride: int, shape: Shape) -> Group:
         cycles, height, width = self._fourier_cost(members, stride, shape)
         axes = self._axes(members, stride, fold_of(stride), shape)
-        down, across = map(tiling, axes, (height, width))
+        down, across = map(tiling, axes, (height, width), strict=True)
         key = (height, width, *members)
         spectra = self._spectra.get(key) or make_spectra(self.kernels, members, down, across)
         if len(self._spectra) >= 64:

@@ -4,8 +4,6 @@ Both functions use the gradient and the Hessian's eigenvalues, high and low, fro
 the last two axes, and put their channels first.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -37,7 +37,7 @@ KEPT_SECONDS = 7 * 24 * 3600
 KEPT_FLOATS = 1 << 21
 LOG = logging.getLogger("spechist")
 
-Entry = Callable[[bytes], None]
+type Entry = Callable[[bytes], None]
 _loaded: dict[Hashable, Entry] = {}
 _loading, _buffers = fork_safe_lock(), threading.local()
 

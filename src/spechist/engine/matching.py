@@ -1,7 +1,5 @@
 """Grids of cells: the strongest responses in each, and each one's best match nearby."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The arithmetic of a perceptron with one layer of rectified units."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -4,8 +4,6 @@ Pixel ``i`` of a level lies on pixel ``2 * i`` of the one below, so a side of ``
 ``ceil(n / 2)``. The filter is the binomial 1 4 6 4 1, mirrored about the edge pixels.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

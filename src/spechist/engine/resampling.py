@@ -9,7 +9,7 @@ import numpy as np
 from .loader import Kernel
 from .target import LANES, as_stack
 
-Shape = tuple[int, int]
+type Shape = tuple[int, int]
 #: Rows that are held between the two passes.
 ROWS = 16
 _bicubic, _bilinear = Kernel("resampling.warp_bicubic"), Kernel("resampling.warp_bilinear")

@@ -21,7 +21,7 @@ def address(array: np.ndarray) -> int:
     if not array.size:
         return 0
     if array.flags.writeable:
-        return addressof(c_char.from_buffer(array))  # type: ignore[arg-type]
+        return addressof(c_char.from_buffer(array))
     return array.ctypes.data
 
 

@@ -19,7 +19,7 @@ MAX_FOLD = 4
 #: The most samples down and across a tile that is convolved directly, and the most pixels.
 WINDOW_SIDES, WINDOW_PIXELS = (32, 64), (256, 512)
 
-Shape = tuple[int, int]
+type Shape = tuple[int, int]
 
 
 class Transform(NamedTuple):

@@ -1,7 +1,5 @@
 """An inspector's scores on good and bad parts that it was not trained on."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,7 +50,7 @@ class InspectionEvaluation:
         """Shares of 1, over all trials. An escape is a bad part that passed."""
         good, bad = self.scores[:, ~self.is_bad], self.scores[:, self.is_bad]
         return {
-            "auroc": float(np.mean(list(map(auroc, good, bad)))),
+            "auroc": float(np.mean(list(map(auroc, good, bad, strict=True)))),
             "aupro": float(np.mean(self.overlaps)) if self.overlaps else None,
             "escapes": float(np.mean(bad <= 1)),
             "false_rejects": float(np.mean(good > 1)),

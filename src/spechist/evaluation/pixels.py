@@ -1,7 +1,5 @@
 """How well a segmenter labels the drawn pixels of images that it has not learnt from."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass

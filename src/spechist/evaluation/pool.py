@@ -1,7 +1,5 @@
 """The distinct images or tiles to evaluate on, and which of them must stay on one side."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

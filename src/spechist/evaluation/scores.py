@@ -1,7 +1,5 @@
 """What the trials of an evaluation found, and the figures that sum it up."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Random training and test sets that keep each unit (a sample, or an image's tiles) on one side."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 

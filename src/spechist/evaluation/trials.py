@@ -1,7 +1,5 @@
 """Trains and tests a method on each split of a pool."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -4,8 +4,6 @@ Blobs that are blue, or rough ground that is pale, differ from the same blobs an
 A histogram of each channel cannot tell, and their covariance can.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 

@@ -6,8 +6,6 @@ response of either sign. A speck or a hairline moves those, and hardly moves the
 The segmenter takes *invariants*: derivatives at each pixel, and their means over wider windows.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -112,7 +110,7 @@ class Tails:
         jobs = [PeakJob(fine, first, CELL_OCTAVES)]
         jobs += [PeakJob(filters, planes[:1], CELL_OCTAVES - 1) for planes in pyramid]
         jobs += [PeakJob(spot, own[1:], CELL_OCTAVES - 1) for own in pyramid if len(own) > 1]
-        below, *peaks = map(self._channels, jobs, cell_peaks(jobs, threads))
+        below, *peaks = map(self._channels, jobs, cell_peaks(jobs, threads), strict=True)
         levels = []
         for index, planes in enumerate(pyramid):
             own = peaks[index :: len(pyramid)]

@@ -4,13 +4,11 @@ Nothing here is learned but the number of octaves and the level of white, so fea
 computed for one set of classes stay right when others are added.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -23,7 +21,7 @@ from .peaks import Peaks
 from .shape import Layout
 from .texture import MAX_OCTAVES, Groups, Texture, Wavelets, octaves_for
 
-Family: TypeAlias = Literal["texture", "shape", "phase", "colour", "covariance", "outline", "peaks"]
+type Family = Literal["texture", "shape", "phase", "colour", "covariance", "outline", "peaks"]
 #: Images of a shorter side than this hold too little for the last three families.
 DETAILED = 48
 

@@ -1,12 +1,10 @@
 """A fitted spectral histogram as plain arrays (thesis 1.2.1)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -16,8 +14,8 @@ from ..errors import InputError
 from ..filters import Filter, standard_bank
 from ..images import Batch, Collection, Domain, Survey, Workers, map_batches, survey
 
-Stride: TypeAlias = int | Literal["scale"]
-Grid: TypeAlias = int | tuple[int, int]
+type Stride = int | Literal["scale"]
+type Grid = int | tuple[int, int]
 
 MAX_FEATURES = 1 << 22
 #: Bin edges come from this many training images, and this many responses of each filter.

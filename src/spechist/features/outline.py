@@ -1,7 +1,5 @@
 """The shape of whatever stands out from the border, whatever its own colour and markings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

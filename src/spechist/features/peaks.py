@@ -1,7 +1,5 @@
 """The most striking spot, line and edge anywhere in an image. One small defect moves these."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby, product

@@ -10,7 +10,7 @@ from ..engine.channel_table import FIRST_WAVELET
 from ..engine.channels import divide_by_energy
 from .texture import Groups, Wavelets, wavelet_bank
 
-Cells = tuple[int, int]
+type Cells = tuple[int, int]
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ ANGLES = tuple(180 * index // N_ORIENTATIONS for index in range(N_ORIENTATIONS))
 STRIDES = 1, 2, 4
 #: The coarsest octave is about this many pixels wide.
 COARSEST_SIDE, MAX_OCTAVES = 11, 6
-Groups = dict[str, np.ndarray]
+type Groups = dict[str, np.ndarray]
 
 
 def in_chunks(describe: Callable[[slice], Groups], count: int, step: int) -> Groups:

@@ -14,8 +14,8 @@ from .histogram import sample_window
 #: Views of a larger image are taken from a window of this side.
 WINDOW_SIDE = 768
 #: Takes and gives bands x height x width, with white at 1.
-View = Callable[[np.ndarray], np.ndarray]
-Kinds = dict[Family, tuple[str, ...]]
+type View = Callable[[np.ndarray], np.ndarray]
+type Kinds = dict[Family, tuple[str, ...]]
 
 
 def _corner(row: int, column: int, image: np.ndarray) -> np.ndarray:

@@ -1,7 +1,5 @@
 """The container of a model: one JSON document and named arrays in an uncompressed zip (``npz``)."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

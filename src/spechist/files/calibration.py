@@ -1,7 +1,5 @@
 """How large a pixel is, and where on Earth an image lies."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass, replace
@@ -119,7 +117,7 @@ def _symbol(unit: str) -> str | None:
 def _is_length(value: Any) -> bool:
     try:
         return 0 < float(value) < math.inf
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
 
 

@@ -1,7 +1,5 @@
 """Labelled images as users keep them: a folder per class, or a CSV list."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re

@@ -1,19 +1,17 @@
 """What every format's reader gives, and the limits and refusals that they share."""
 
-from __future__ import annotations
-
 import math
 import os
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..errors import InputError
 from .calibration import Calibration
 
-FilePath: TypeAlias = "str | os.PathLike[str]"
-Window: TypeAlias = tuple[slice, slice]
+type FilePath = str | os.PathLike[str]
+type Window = tuple[slice, slice]
 
 MAX_PIXELS = 1 << 28
 MAX_BANDS = 1024

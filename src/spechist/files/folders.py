@@ -1,7 +1,5 @@
 """Finds the images under a folder, among the litter that systems and people leave there."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re

@@ -1,7 +1,5 @@
 """The full-size images of an OME-Zarr."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,7 +56,7 @@ class ZarrImages:
             height, width, depth = map(self._step, "YXZ")
             spacing = depth.width * METRES[depth.unit] / METRES[width.unit] if depth.known else None
             return Calibration.of(height.to(width.unit).width, width.width, width.unit, spacing)
-        except (LookupError, TypeError, AttributeError):
+        except LookupError, TypeError, AttributeError:
             return Calibration()
 
     def _step(self, axis: str) -> Calibration:
@@ -79,7 +77,7 @@ class ZarrImages:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except Exception as error:  # each store and codec has errors of its own
             raise damaged(self.name, error) from error

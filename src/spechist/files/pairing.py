@@ -1,7 +1,5 @@
 """Finds each image's mask or scribbles by its file's name."""
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata

@@ -4,8 +4,6 @@ OpenImageIO decodes them at full depth. Pillow does what it cannot: HEIC and AVI
 indices, and JPEGs with a gain map or an odd header.
 """
 
-from __future__ import annotations
-
 import io
 import os
 import re

@@ -1,7 +1,5 @@
 """Image files to pixels. The format is found from the content, whatever the name says."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterable

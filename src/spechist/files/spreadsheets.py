@@ -1,7 +1,5 @@
 """Lists of images as spreadsheets save them, and tables that spreadsheets can safely open."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

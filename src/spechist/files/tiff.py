@@ -1,7 +1,5 @@
 """Finds the images of a TIFF among its pages, and reads windows of them, through tifffile."""
 
-from __future__ import annotations
-
 import logging
 import math
 import os
@@ -282,7 +280,7 @@ def _reading(path: str | os.PathLike[str]) -> Iterator[None]:
     complaints = _listening.complaints = []
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         if isinstance(error, NotImplementedError) or "not supported" in str(error):

@@ -1,7 +1,5 @@
 """What a TIFF page's tags say of its values: colours, alpha, no-data and the size of a pixel."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -109,7 +107,7 @@ def _has_data(values: np.ndarray, page: Any) -> np.ndarray | None:
     text = page.tags.valueof("GDAL_NODATA")
     try:
         marker = float(text.replace(",", "."))
-    except (AttributeError, ValueError):
+    except AttributeError, ValueError:
         return None
     if values.dtype.kind == "f":
         limit = np.finfo(values.dtype).max

@@ -1,7 +1,5 @@
 """Reads any window of a tiled image file, without the rest."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Pixels to image files, which appear whole or not at all."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 import zlib

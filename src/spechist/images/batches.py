@@ -1,14 +1,12 @@
 """Streams a collection through a function, a few images at a time, on threads or a cluster."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +17,9 @@ from .domain import Domain
 from .pixels import Batch, convert, gather
 from .threads import spread, thread_count
 
-Rows: TypeAlias = "Sequence[Any] | np.ndarray"
+type Rows = Sequence[Any] | np.ndarray
 #: Takes pictures of one shape and type, and a number of threads; gives one result a picture.
-Task: TypeAlias = Callable[[list[Picture], int], Rows]
+type Task = Callable[[list[Picture], int], Rows]
 
 #: Enough to outweigh Python's share, and few enough that responses stay in the last cache.
 BATCH_PIXELS = 1 << 19

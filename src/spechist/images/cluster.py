@@ -1,7 +1,5 @@
 """Other machines' processes as an executor, through Dask."""
 
-from __future__ import annotations
-
 import hashlib
 import operator
 import pickle

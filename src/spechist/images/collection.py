@@ -1,12 +1,10 @@
 """What callers pass as images and masks, as one sequence that reads files only on demand."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +16,10 @@ from .drawings import read_mask
 if TYPE_CHECKING:
     from ..files.datasets import Example
 
-Image: TypeAlias = "str | os.PathLike[str] | np.ndarray"
-Images: TypeAlias = "Iterable[Image | Tile] | np.ndarray | Collection"
-Masks: TypeAlias = "Iterable[Image | None] | np.ndarray | None"
-Reader: TypeAlias = Callable[[Any], tuple[np.ndarray, np.ndarray | None]]
+type Image = str | os.PathLike[str] | np.ndarray
+type Images = Iterable[Image | Tile] | np.ndarray | Collection
+type Masks = Iterable[Image | None] | np.ndarray | None
+type Reader = Callable[[Any], tuple[np.ndarray, np.ndarray | None]]
 
 _PATHS = (str, os.PathLike)
 

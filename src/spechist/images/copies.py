@@ -5,8 +5,6 @@ theirs differ by no more than compression would make them, and stand well apart 
 The first test tells parts in one fixture from copies, and the second a slow turn of one object.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from functools import lru_cache

@@ -5,10 +5,8 @@ A type alone does not say where white is: floats run to 1 or to 255, and cameras
 be about as bright as the training images. Darkness on a known scale is never refused.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from ..errors import InputError
 from ..files.decoding import MAX_BANDS
 from .pixels import MAX_VALUE, Stored, white
 
-Scale: TypeAlias = Literal["unit", "16-bit", "12-bit", "raw"]
+type Scale = Literal["unit", "16-bit", "12-bit", "raw"]
 
 SCALES: dict[Scale, str] = {
     "raw": "signed integers or floats well past 1",

@@ -1,7 +1,5 @@
 """What was drawn in a mask or label image, apart from soft edges and noise."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

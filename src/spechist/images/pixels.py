@@ -1,7 +1,5 @@
 """Stored values to the float32 planes that the engine filters."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

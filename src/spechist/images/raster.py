@@ -1,7 +1,5 @@
 """An image of any size, in memory or not, and the fixed grid of blocks in which it is read."""
 
-from __future__ import annotations
-
 import math
 import os
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Something to try each job on, cut from the photographs that come with spechist."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import product
 

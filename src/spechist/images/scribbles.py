@@ -1,7 +1,5 @@
 """Label images and coloured strokes to class numbers, kept only for the blocks that have any."""
 
-from __future__ import annotations
-
 import math
 import os
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """One pass over the training images, to find their domain and every bad one before long work."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections import Counter, defaultdict

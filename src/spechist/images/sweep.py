@@ -4,8 +4,6 @@ Each of two stages sees everything that can reach a block, so there are no seams
 same call in this process and on a cluster.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial

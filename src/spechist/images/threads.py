@@ -1,7 +1,5 @@
 """Spreads calls that release the GIL over a few long-lived threads."""
 
-from __future__ import annotations
-
 import numbers
 import os
 import threading
@@ -11,12 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import InputError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _holds: list[bool] = []
 _originals: dict[str, tuple[Any, int]] = {}  # by file: each held library, and its threads before
 
@@ -49,7 +45,9 @@ def chunks(items: Any, size: int) -> list[Any]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def spread(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+def spread[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> list[Result]:
     """``[function(item) for item in items]``, on this thread and up to ``threads - 1`` others.
 
     The first error, or Ctrl-C, drops the items that have not started.

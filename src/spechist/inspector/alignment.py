@@ -4,8 +4,6 @@ Thumbnails are correlated at every angle and shift, and the best pose is then re
 inverse-compositional Gauss-Newton steps on two levels of a pyramid.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

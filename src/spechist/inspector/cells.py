@@ -1,7 +1,5 @@
 """An image as grids of cells, the forms in which a detector reads them, and how they are kept."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,7 +20,7 @@ MARGIN = 3
 #: Features are kept as bytes, with this many steps to a unit.
 STEPS = 24
 
-Shape = tuple[int, int]
+type Shape = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,6 @@ None of them objects much to a flawless piece of the wrong material, so an image
 from every good part as a whole is rejected as a whole.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The inspector as a scikit-learn outlier detector."""
 
-from __future__ import annotations
-
 import os
 from typing import Any, Self
 

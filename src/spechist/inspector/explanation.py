@@ -1,7 +1,5 @@
 """A part's worst place, enlarged, beside the good part that looks most like it there."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

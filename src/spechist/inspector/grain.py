@@ -5,8 +5,6 @@ straight through ten cells, and a smear by leaving many side by side without det
 measured against the image's own grain, and reject only well past all that good parts showed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple

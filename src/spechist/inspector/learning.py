@@ -1,7 +1,5 @@
 """Samples of parts to a `Detector`, which is tried on each good part while that is held out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """An inspector's map of anything that can be sliced: tiled files, and Dask and Zarr arrays."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

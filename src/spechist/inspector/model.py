@@ -1,7 +1,5 @@
 """A fitted inspector: the image is aligned, described at a few octaves, and judged at each."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A part with its map and its defects' outlines, on a colour scale that is the same for all."""
 
-from __future__ import annotations
-
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 

@@ -1,7 +1,5 @@
 """What an inspection says of one part."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple

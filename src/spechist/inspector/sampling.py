@@ -1,7 +1,5 @@
 """Training images to the `Sample` that each detector keeps of them."""
 
-from __future__ import annotations
-
 import math
 import zlib
 from dataclasses import dataclass
@@ -30,7 +28,7 @@ ROWS, SOUND_SHARE = {SIMULATED: 10, REAL: 40}, 0.08
 NEAR_PEAK = 0.75, 0.65
 PICTURE_SIDE = 512
 
-Rows = tuple[np.ndarray, np.ndarray]
+type Rows = tuple[np.ndarray, np.ndarray]
 
 
 class Sampled(NamedTuple):

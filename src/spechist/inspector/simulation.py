@@ -4,8 +4,6 @@ The defects are crude, and are never taken for the real ones. They only show the
 departures from this material are local and abrupt, and so unlikely to be harmless.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

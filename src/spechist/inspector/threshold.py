@@ -1,7 +1,5 @@
 """The evidence past which a part is rejected, from held-out good parts alone."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Good parts, and perhaps bad ones, to an inspector, afresh or on top of one that exists."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import partial

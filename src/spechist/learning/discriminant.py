@@ -5,8 +5,6 @@ side. So a second rule looks at tone alone, the pixels' own brightness and colou
 is decisive it has a veto.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

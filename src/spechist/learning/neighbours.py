@@ -1,15 +1,15 @@
 """Distances between spectral histograms, a block of rows at a time."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
 from ..engine.neighbours import DistanceTable
 from ..images.threads import spread
 
-Distance: TypeAlias = Literal["chi2", "kl", "l1", "squared"]
-DISTANCES = get_args(Distance)
+type Distance = Literal["chi2", "kl", "l1", "squared"]
+DISTANCES = get_args(Distance.__value__)
 #: Distances in one block.
 BLOCK = 1 << 19
 #: A block has at least this many rows, which share each pass over the references.

@@ -1,7 +1,5 @@
 """A small perceptron that is trained in milliseconds, with noise on its inputs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple

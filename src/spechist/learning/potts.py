@@ -4,8 +4,6 @@ Labels follow a Potts model, solved by a few mean-field steps under shrinking wi
 ones remove specks, and the narrow ones let borders settle on the evidence.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,10 +1,8 @@
 """Votes for each class, by kernel ridge regression on directions or by the nearest centroid."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -173,7 +171,7 @@ class Centroids:
         return Points.of(self.means)
 
 
-Voter: TypeAlias = Ridge | PartsRidge | Centroids
+type Voter = Ridge | PartsRidge | Centroids
 
 
 def learn_centroids(embedded: np.ndarray, codes: np.ndarray, n_classes: int) -> Centroids:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -79,7 +78,7 @@ class Projection:
         return (features.take(self.columns, 1) - self.centre) @ self.matrix
 
 
-Metric: TypeAlias = Whitening | Projection
+type Metric = Whitening | Projection
 
 
 def class_means(rows: np.ndarray, codes: np.ndarray, n_classes: int) -> np.ndarray:
@@ -139,7 +138,7 @@ def learn_selection(features: np.ndarray, codes: np.ndarray, columns: np.ndarray
     """Weigh each column by how well it parts the classes, where few of them do. None is shrunk."""
     features = features.take(columns, 1).astype(np.float32)
     codes = np.unique(codes, return_inverse=True)[1]
-    means = class_means(features, codes, codes.max() + 1)
+    means = class_means(features, codes, int(codes.max()) + 1)
     within = np.square(features - means[codes]).mean(0)
     scale = np.sqrt(means.var(0) / (within + 0.3 * within.mean() + 1e-3) + 0.02)
     scale /= np.sqrt(np.square(scale) @ (features.var(0) + 1e-3))

@@ -1,7 +1,5 @@
 """Every way to train a model, by name. The command line reads its options from here."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from ..base.arguments import Option, check_choice, given_options

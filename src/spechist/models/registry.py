@@ -1,7 +1,5 @@
 """The kinds of model, and loading any of them."""
 
-from __future__ import annotations
-
 import os
 from importlib import import_module
 from typing import Any

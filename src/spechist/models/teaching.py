@@ -1,9 +1,6 @@
 """More good or bad parts for either kind of model that inspects."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,10 +10,8 @@ from ..images import Collection, Workers
 from ..inspector.model import InspectorModel, inspector_of
 from ..inspector.training import add_bad, add_good
 
-Inspecting = TypeVar("Inspecting", InspectorModel, ClassifierModel)
 
-
-def taught(
+def taught[Inspecting: (InspectorModel, ClassifierModel)](
     model: Inspecting, good: Collection | None, bad: Collection | None, workers: Workers
 ) -> Inspecting:
     """A model of the same kind that has also seen these parts. Bad parts' masks mark defects."""

@@ -1,7 +1,5 @@
 """The Inspect panel: a folder's parts, worst first, and corrections that teach the model."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -31,7 +29,7 @@ START = "Open a model of good parts, or train one. Then open a folder of parts t
 HOW = "The arrow keys step through the list. Mark the verdicts that are wrong, and then teach."
 REJECTED = QColor(255, 120, 90)
 
-Results = list[tuple[FilePath, Inspection]]
+type Results = list[tuple[FilePath, Inspection]]
 
 
 class InspectPanel(Panel):

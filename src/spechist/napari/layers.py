@@ -1,7 +1,5 @@
 """An image layer as slices that the library can read, and the layers that lie over it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Keeps the viewer's layers and a live segmenter in step, so the result follows each stroke."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple

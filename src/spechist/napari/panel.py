@@ -1,7 +1,5 @@
 """What both panels are built on: work off the window's thread, messages, and file dialogs."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """The layers that show one inspected part: its image, its map, its defects and the user's own."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Copies strokes to disk as they are painted, so that no closing or crash loses them."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import time

@@ -1,7 +1,5 @@
 """Something to try the panels on, cut from the photographs that come with spechist."""
 
-from __future__ import annotations
-
 from itertools import product
 from pathlib import Path
 from typing import Any

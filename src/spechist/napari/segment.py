@@ -1,7 +1,5 @@
 """The Segment panel: its controls, and the files that it opens and saves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path

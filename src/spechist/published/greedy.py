@@ -5,7 +5,7 @@ each of the latter added. Candidates are each one filter's histograms of every t
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,7 @@ from .pruning import relative_inhomogeneity
 
 #: For the ratio, the least relative gain worth a filter; for the perceptron, figure 1.6's epsilon.
 TOLERANCES = {"ratio": 0.002, "perceptron": 0.01}
-Criterion: TypeAlias = Callable[[list[int], list[int]], np.ndarray]
+type Criterion = Callable[[list[int], list[int]], np.ndarray]
 #: The mean ratio is taken over at most this many components, evenly spread.
 PROBES = 2048
 #: Distances in one block: four such blocks should stay in the processor's cache.

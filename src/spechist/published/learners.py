@@ -1,7 +1,5 @@
 """Perceptrons and support vector machines, trained by scikit-learn and kept as plain arrays."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager

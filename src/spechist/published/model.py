@@ -3,8 +3,6 @@
 Its decider gives a score for every class, and the highest wins.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from math import isqrt

@@ -1,7 +1,5 @@
 """Images as rows of pixels, for the methods that compare them place by place."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Fills in a template. A page is one file, which loads nothing and runs nothing."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The page of an inspector's evaluation: scores, the ROC curve, and its worst mistakes."""
 
-from __future__ import annotations
-
 import os
 from functools import partial
 from typing import Any
@@ -60,9 +58,9 @@ def _histograms(good: np.ndarray, bad: np.ndarray) -> dict[str, Any]:
     high = int(np.clip(np.ceil(octaves.max()), 1, 4))
     edges = np.linspace(low, high, (high - low) * (BINS // (high - low)) + 1)
     counts = [np.histogram(np.log2(own + 1e-30).clip(low, high), edges)[0] for own in (good, bad)]
-    shares = [own / own.sum() for own in counts]
+    shares = np.array([own / own.sum() for own in counts])
     ticks = {f"{2.0**power:g}": (power - low) / (high - low) for power in range(low, high + 1)}
-    return {"bars": (shares / np.max(shares)).tolist(), "ticks": ticks}
+    return {"bars": (shares / shares.max()).tolist(), "ticks": ticks}
 
 
 def _roc(good: np.ndarray, bad: np.ndarray) -> list[list[float]]:

@@ -1,7 +1,5 @@
 """Labels files with a model, and writes and measures the results a strip at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial

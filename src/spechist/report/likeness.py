@@ -1,7 +1,5 @@
 """Which images resemble which, in the features that a model uses."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import NamedTuple
 

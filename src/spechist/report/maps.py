@@ -1,7 +1,5 @@
 """Runs a sweep straight into files, so that no result is ever whole in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple

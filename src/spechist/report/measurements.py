@@ -1,7 +1,5 @@
 """Area fractions and objects as the rows of tables, in physical units where those are known."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Where the results of labelling files go. Nothing that was read is ever replaced."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A result drawn over its image, with a legend."""
 
-from __future__ import annotations
-
 import colorsys
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec

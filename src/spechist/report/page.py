@@ -1,7 +1,5 @@
 """Chooses what the page shows, within bounds that keep it small, and fills in the template."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from typing import Any, NamedTuple

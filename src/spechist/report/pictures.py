@@ -1,7 +1,5 @@
 """Images and kernels as addresses that hold their own data."""
 
-from __future__ import annotations
-
 import base64
 import io
 from collections.abc import Iterable

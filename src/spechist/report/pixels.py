@@ -1,7 +1,5 @@
 """The page of a segmenter's evaluation."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Inspections as plain records with physical sizes, and as overlays on the disk."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,7 +17,7 @@ from ..images.threads import serial_blas
 from ..inspector.model import InspectorModel
 from ..inspector.results import Defect, Inspection
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 
 @serial_blas()

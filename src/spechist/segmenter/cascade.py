@@ -8,8 +8,6 @@ Classes that cover broad regions are told apart from each other by a third netwo
 model, whose smoothing would wipe out lines and particles. They share what the others leave.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The scikit-learn shell around a `SegmenterModel`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from typing import Any

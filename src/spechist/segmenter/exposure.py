@@ -6,8 +6,6 @@ a few cluster centres, and an image gets the gain and offsets that bring its pix
 of them, in whatever shares. A gain changes each channel in a known way, so nothing is recomputed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache

@@ -1,7 +1,5 @@
 """Users' images and their labels to a model, and one image and its scribbles to labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A segmenter that follows strokes as they are painted, and computes each image's features once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple

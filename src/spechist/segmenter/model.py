@@ -1,10 +1,8 @@
 """A trained segmenter as plain arrays, and how it is run over an image of any size."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -29,9 +27,9 @@ from .exposure import Reference
 from .scene import Described, Scene, Tone, opaque_in
 
 #: Strokes, by rectangles of the image: each pixel's class number from 1, or 0.
-Marks: TypeAlias = Mapping[Block, np.ndarray]
+type Marks = Mapping[Block, np.ndarray]
 #: What is said of a pixel: its class's label, its class's number from 1, or all probabilities.
-Answer: TypeAlias = Literal["labels", "numbers", "probabilities"]
+type Answer = Literal["labels", "numbers", "probabilities"]
 
 
 @dataclass(frozen=True, eq=False)

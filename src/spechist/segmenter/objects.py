@@ -1,7 +1,5 @@
 """The connected things in a label image, measured a strip at a time."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

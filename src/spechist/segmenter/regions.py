@@ -4,8 +4,6 @@ A dab says little about a whole texture, and nothing about its border. So where 
 more are broad, the insides of the regions that are found become examples too (self-training).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Which blocks of the training images are learnt from, and which of their pixels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """An image as the segmenter sees it: standardised, in blocks, with a sample of its features."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple

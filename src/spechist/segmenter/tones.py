@@ -4,8 +4,6 @@ Strokes keep away from borders, so they cannot show a network that a plain edge 
 its many channels would do as well on them, and most of those blur the edge.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

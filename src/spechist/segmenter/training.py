@@ -1,7 +1,5 @@
 """Scenes and their marks to a `SegmenterModel`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -22,7 +22,7 @@ class Score(NamedTuple):
 
 #: Takes ``rows @ basis``. Expanding a basis leaves those points as they were, so every such
 #: function is in the family of section 2.5 and can be learned hierarchically.
-Objective = Callable[[np.ndarray], Score]
+type Objective = Callable[[np.ndarray], Score]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Principal components, shrinking through them (section 2.3.4), and discriminants along them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple

@@ -20,7 +20,7 @@ from .principal import FisherAxes, Principal, principal_components, principal_le
 MAX_QUERIES = 8192
 VALUES_AT_ONCE = 2**16
 
-Labelled = tuple[np.ndarray, np.ndarray]
+type Labelled = tuple[np.ndarray, np.ndarray]
 #: Automatic K-means levels shrink by this factor, and keep this many pixels for each component.
 FACTOR, ROOM = 4, 3
 #: The variance past which steps are damped, over that of the noise.

@@ -1,7 +1,5 @@
 """Two searches for the subspace that maximises an objective."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -43,7 +41,7 @@ class Position:
 
 
 #: Yields the position after each iteration, for as long as it is asked and can go on.
-Solver = Callable[[Position], Iterator[Position]]
+type Solver = Callable[[Position], Iterator[Position]]
 
 
 class Secant(NamedTuple):

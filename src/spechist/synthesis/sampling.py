@@ -1,7 +1,5 @@
 """`synthesize`: reads and checks what the caller gave, and runs one of the two methods."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The rule that says how far each pixel's surroundings lie from everything familiar."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import product, zip_longest
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,6 @@ KNOT_PATCHES = 32
 STEP = 2
 #: A class with this many windows has a covariance of its own, which sharpens the anomaly map.
 ENOUGH_WINDOWS = 480
-Item = TypeVar("Item")
 SIDE = 80
 #: All classes together get about this many pixels, and patches; but each gets at least one.
 SAMPLE_PIXELS, SAMPLE_PATCHES = 192 * SIDE * SIDE, 384
@@ -207,6 +206,6 @@ def _starts(size: int) -> list[int]:
     return np.linspace(0, max(size - SIDE, 0), -(-size // SIDE)).astype(int).tolist()
 
 
-def in_turn(lists: list[list[Item]]) -> list[Item]:
+def in_turn[Item](lists: list[list[Item]]) -> list[Item]:
     """The first of each list, then the second of each, and so on."""
     return [item for turn in zip_longest(*lists) for item in turn if item is not None]

@@ -4,8 +4,6 @@ A *point* is a vector of real parts followed by a vector of imaginary parts, and
 run of points. Transforming strips, turning them, and transforming again is a 2-D transform.
 """
 
-from __future__ import annotations
-
 import cmath
 import math
 from dataclasses import dataclass

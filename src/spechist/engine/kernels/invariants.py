@@ -4,8 +4,6 @@ Each row is first filtered down its columns into ``lines``: its values, and thei
 bend, with one mirrored value on each side and room for a whole vector more.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -5,8 +5,6 @@ and each operation on them emits one instruction. Python's own loops, lists and 
 therefore unroll at no cost, and `loop` and `when` are the control flow that remains at run time.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager

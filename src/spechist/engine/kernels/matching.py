@@ -1,7 +1,5 @@
 """Inner loops on grids of cells: each cell's extremes, and its best match nearby."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..target import LANES

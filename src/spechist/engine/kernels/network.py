@@ -4,8 +4,6 @@ The hidden layer is (features + 1) x units and the output layer classes x units.
 the first holds the biases. The number of units is a multiple of `WIDTH`.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

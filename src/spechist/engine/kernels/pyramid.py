@@ -4,8 +4,6 @@ The loops are plain, so that LLVM vectorises them, and each pixel's arithmetic i
 it lies: a tile gives the same bits as the whole image.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from .entry import helper
