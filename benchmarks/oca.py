@@ -39,7 +39,8 @@ FIGURES = [
 
 def pixels(data: Path, name: str, size: tuple[int, int]) -> Rows:
     images, labels = load(data, name)
-    return np.array([np.ravel(Image.fromarray(a).resize(size)) for a in images]) / 255, labels
+    codes = np.unique(labels, return_inverse=True)[1]  # scikit-learn 1.10's NCA refuses text
+    return np.array([np.ravel(Image.fromarray(a).resize(size)) for a in images]) / 255, codes
 
 
 def timed(estimator: Any, *arrays: np.ndarray) -> float:
